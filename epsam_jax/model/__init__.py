@@ -1,0 +1,1 @@
+"""The networks and the transfer function, all pure."""

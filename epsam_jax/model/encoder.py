@@ -1,0 +1,39 @@
+"""VGG up to relu4_1."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from epsam_jax.model.convolution import Conv
+from epsam_jax.model.grid import CELL, Extent, max_pool
+
+DEPTHS = {"vgg16": (2, 2, 3, 1), "vgg19": (2, 2, 4, 1)}
+"""Convolutions per block."""
+
+VGG_WIDTHS = (64, 128, 256, 512)
+TAPS = ("relu1_1", "relu2_1", "relu3_1", "relu4_1")
+
+Features = dict[str, Array]
+"""Maps of one picture by level name."""
+
+
+def layer_names(variant: str) -> list[str]:
+    return [f"conv{block}_{layer}" for block, depth in enumerate(DEPTHS[variant], 1) for layer in range(1, depth + 1)]
+
+
+class Encoder(nn.Module):
+    """Takes RGB in 0..1 with sides that are multiples of 8. The `preprocess` layer holds the input normalization."""
+
+    variant: str
+    widths: tuple[int, ...] = VGG_WIDTHS
+
+    @nn.compact
+    def __call__(self, image: Array, cells: Extent) -> Features:
+        x = nn.Dense(3, name="preprocess", dtype=image.dtype, kernel_init=lambda *_: jnp.eye(3))(image)
+        features = {}
+        for block, (depth, width) in enumerate(zip(DEPTHS[self.variant], self.widths, strict=True), 1):
+            x = max_pool(x) if block > 1 else x
+            for layer in range(1, depth + 1):
+                x = nn.relu(Conv(width, name=f"conv{block}_{layer}")(x, cells * (2 * CELL >> block)))
+                features[f"relu{block}_{layer}"] = x
+        return features

@@ -1,0 +1,94 @@
+"""Moving between pixels and the grid of 8 x 8 cells on which the assignment works.
+
+Maps are [..., height, width, channels]. A map may be larger than its picture, so that pictures of many sizes
+share one compiled program: `extent` is the picture's (rows, columns) on that map, and nothing beyond it is read.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int
+
+CELL = 8
+
+Extent = Int[Array, "2"]
+
+
+def reflected(positions: np.ndarray, size: Array) -> Array:
+    """Mirror positions outside 0..size back into it."""
+    distance = jnp.abs(jnp.asarray(positions))
+    return jnp.clip(jnp.minimum(distance, 2 * (size - 1) - distance), 0)
+
+
+def pad_reflect(x: Array, margin: int, extent: Extent) -> Array:
+    for axis, size in zip((-3, -2), extent, strict=True):
+        x = jnp.take(x, reflected(np.arange(-margin, x.shape[axis] + margin), size), axis, mode="clip")
+    return x
+
+
+def inside(shape: tuple[int, ...], extent: Extent) -> Array:
+    """Return a [height, width] mask of the picture."""
+    return (jnp.arange(shape[0]) < extent[0])[:, None] & (jnp.arange(shape[1]) < extent[1])
+
+
+def blocks(x: Array, size: int) -> Array:
+    """View a map as [..., rows, size, columns, size, channels]."""
+    *batch, height, width, channels = x.shape
+    return x.reshape(*batch, height // size, size, width // size, size, channels)
+
+
+def average_pool(x: Array, size: int) -> Array:
+    return blocks(x, size).mean((-4, -2))
+
+
+def max_pool(x: Array) -> Array:
+    corners = blocks(x, 2)
+    rows = jnp.maximum(corners[..., 0, :, :, :], corners[..., 1, :, :, :])
+    return jnp.maximum(rows[..., 0, :], rows[..., 1, :])
+
+
+def space_to_depth(x: Array, size: int) -> Array:
+    moved = jnp.swapaxes(blocks(x, size), -4, -3)
+    return moved.reshape(*moved.shape[:-3], -1)
+
+
+def upsample_nearest(x: Array, factor: int) -> Array:
+    return jnp.repeat(jnp.repeat(x, factor, -3), factor, -2)
+
+
+def upsample_linear(x: Array, factor: int, extent: Extent) -> Array:
+    """Bilinear enlargement that repeats the picture's edge."""
+    if factor == 1:
+        return x
+    offsets = ((np.arange(factor) + 0.5) / factor - 0.5).astype(x.dtype)
+    for axis, size in zip((-3, -2), extent, strict=True):
+        trailing = (1,) * (-axis - 1)
+        index = jnp.arange(x.shape[axis]).reshape(-1, *trailing)
+        before = jnp.where(index == 0, x, jnp.roll(x, 1, axis))
+        after = jnp.where(index >= size - 1, x, jnp.roll(x, -1, axis))
+        offset = offsets.reshape(-1, *trailing)
+        shares = (np.maximum(-offset, 0), 1 - np.abs(offset), np.maximum(offset, 0))
+        parts = [s.astype(x.dtype) * jnp.expand_dims(y, axis) for s, y in zip(shares, (before, x, after), strict=True)]
+        x = (parts[0] + parts[1] + parts[2]).reshape(*x.shape[:axis], -1, *x.shape[axis + 1 :])
+    return x
+
+
+def cut_patches(image: Array, extent: Extent) -> Array:
+    """Return the 16 x 16 pixels around each cell of one [height, width, channels] map, as a vector per cell."""
+    shifted = space_to_depth(pad_reflect(image, CELL // 2, extent), CELL)
+    return jnp.concatenate([shifted[:-1, :-1], shifted[:-1, 1:], shifted[1:, :-1], shifted[1:, 1:]], -1)
+
+
+def join_patches(patches: Array, cells: Extent) -> Array:
+    """Overlap the patches of `cut_patches` with soft edges."""
+    rows, columns, _ = patches.shape
+    quarters = jnp.where(inside(patches.shape, cells)[..., None], patches, 0).reshape(rows, columns, 2, 2, CELL, CELL, -1)
+    # Between a window whose overlaps sum to 1 (right for patches that agree) and one whose squares do
+    # (right for unrelated patches): either extreme shows the grid as a ripple in contrast.
+    window = (np.sin(np.pi * (np.arange(2 * CELL) + 0.5) / (2 * CELL)) ** 1.5).astype(np.float32).reshape(2, CELL)
+    shifted = sum(
+        jnp.pad(quarters[:, :, i, j] * np.outer(window[i], window[j])[..., None], [(i, 1 - i), (j, 1 - j)] + [(0, 0)] * 3)
+        for i in (0, 1)
+        for j in (0, 1)
+    )
+    image = jnp.swapaxes(shifted, 1, 2).reshape((rows + 1) * CELL, (columns + 1) * CELL, -1)
+    return image[CELL // 2 : -CELL // 2, CELL // 2 : -CELL // 2]

@@ -1,0 +1,149 @@
+"""Assign-and-mix (Eq. 2), out = A @ style + M * phi(content), and the methods that are choices of A and M."""
+
+import dataclasses
+from typing import Literal, Unpack
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float
+
+from epsam_jax.errors import InputError
+from epsam_jax.model.moments import Moments, measure, rescale, standardize
+from epsam_jax.transport import DEFAULT_EPS, SolverOptions, Transport, apply_transport, sinkhorn
+from epsam_jax.transport.problem import EXACT, MEMORY_BUDGET, as_float, block_rows, fold_rows, unit
+
+
+@dataclasses.dataclass(frozen=True)
+class Method:
+    assignment: Literal["sinkhorn", "flat", "nearest", "attention"] = "sinkhorn"
+    mixing: Literal["quality", "statistics", "constant"] = "quality"
+    beta: float = 1.0
+    """The constant of constant mixing."""
+    plan_gradient: bool = True
+
+
+METHODS = {
+    "epsam": Method(),
+    "adain": Method("flat", "statistics"),  # Eq. 5
+    "dfr": Method("nearest", "constant", beta=0.5),  # Eq. 7
+    "sanet": Method("attention", "constant"),  # Eq. 9
+    # The ablations of Table 4.
+    "no_backprop": Method(plan_gradient=False),
+    "no_mix": Method(mixing="constant", beta=0.0),
+    "constant_mix": Method(mixing="constant", beta=0.5),
+}
+
+
+def as_method(method: str | Method) -> Method:
+    if isinstance(method, Method):
+        return method
+    if method not in METHODS:
+        raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    return METHODS[method]
+
+
+def solve_plan(
+    method: Method, content: Array, style: Array, eps: ArrayLike, **options: Unpack[SolverOptions]
+) -> Transport | None:
+    """Do the part of the assignment that needs all content vectors at once. Only Sinkhorn has one."""
+    return sinkhorn(content, style, eps, **options) if method.assignment == "sinkhorn" else None
+
+
+def apply_plan(
+    method: Method,
+    content: Float[Array, "n d"],
+    style: Float[Array, "m d"],
+    values: Float[Array, "m v"],
+    transport: Transport | None,
+    style_weights: Array | None = None,
+    content_moments: Moments | None = None,
+    memory_budget: int = MEMORY_BUDGET,
+) -> Float[Array, "n v"]:
+    """Return A @ values. `content_moments` are those of all the content, if `content` is a part of it."""
+    if not method.plan_gradient:
+        content, style, transport = jax.lax.stop_gradient((content, style, transport))
+    if transport is not None:
+        return apply_transport(content, style, transport, values, memory_budget=memory_budget)
+    if method.assignment == "flat":
+        return jnp.broadcast_to(measure(values, style_weights).mean, (len(content), values.shape[1]))
+
+    log_weights = jnp.zeros(len(style)) if style_weights is None else jnp.log(style_weights)
+    if method.assignment == "nearest":
+        queries, keys = unit(content), unit(style)
+    else:
+        queries = standardize(content, content_moments or measure(content))
+        keys = standardize(style, measure(style, style_weights))
+
+    def on_block(rows: Array) -> tuple[Array, tuple[()]]:
+        scores = jnp.dot(rows, keys.T, precision=EXACT)
+        if method.assignment == "nearest":
+            return values[jnp.argmax(jnp.where(jnp.isfinite(log_weights), scores, -jnp.inf), axis=1)], ()
+        return jnp.dot(jax.nn.softmax(scores + log_weights), values, precision=EXACT), ()
+
+    return fold_rows(on_block, block_rows(len(content), len(style), memory_budget), queries)[0]
+
+
+def cosine_distance(a: Array, b: Array) -> Array:
+    return 1 - jnp.sum(unit(a) * unit(b), axis=-1, keepdims=True)
+
+
+def add_content(
+    method: Method, content: Array, assigned: Array, gate: Array, content_moments: Moments, style_moments: Moments
+) -> Array:
+    """Return assigned + M * phi(content)."""
+    if method.mixing == "constant":
+        return assigned + method.beta * content
+    return assigned + (gate if method.mixing == "quality" else 1) * rescale(content, content_moments, style_moments)
+
+
+def mix(
+    content: Float[ArrayLike, "n d"],
+    style: Float[ArrayLike, "m d"],
+    assigned: Float[ArrayLike, "n d"],
+    w: ArrayLike = 1.0,
+    b: ArrayLike = 0.0,
+    *,
+    method: str | Method = "epsam",
+) -> Float[Array, "n d"]:
+    """Add content back where the assignment lost it (Eqs. 11 and 15).
+
+        gate = sigmoid(w * (1 - cos(content, assigned)) + b)
+        out  = assigned + gate * std(style) * (content - mean(content)) / std(content)
+
+    >>> vectors = jnp.eye(2)
+    >>> mix(vectors, vectors, vectors, b=-100.0).tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
+    """
+    content, style, assigned = as_float(content), as_float(style), as_float(assigned)
+    gate = jax.nn.sigmoid(w * cosine_distance(content, assigned) + b)
+    return add_content(as_method(method), content, assigned, gate, measure(content), measure(style))
+
+
+def assign_and_mix(
+    content: Float[ArrayLike, "n d"],
+    style: Float[ArrayLike, "m d"],
+    eps: ArrayLike = DEFAULT_EPS,
+    w: ArrayLike = 1.0,
+    b: ArrayLike = 0.0,
+    *,
+    method: str | Method = "epsam",
+    **options: Unpack[SolverOptions],
+) -> Float[Array, "n d"]:
+    """The whole transfer function (Eq. 2) on two sets of vectors, for any of `METHODS`.
+
+    >>> content, style = jnp.array([[0.0], [2.0]]), jnp.array([[10.0], [30.0]])
+    >>> assign_and_mix(content, style, method="adain").round().tolist()
+    [[10.0], [30.0]]
+    """
+    content, style, method = as_float(content), as_float(style), as_method(method)
+    weights = options.get("style_weights")
+    assigned = apply_plan(
+        method,
+        content,
+        style,
+        style,
+        solve_plan(method, content, style, eps, **options),
+        style_weights=None if weights is None else as_float(weights),
+        memory_budget=options.get("memory_budget", MEMORY_BUDGET),
+    )
+    return mix(content, style, assigned, w, b, method=method)

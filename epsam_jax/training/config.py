@@ -1,0 +1,178 @@
+"""Every training setting. The defaults are the paper's recipe; a file in configs/ changes what it needs to."""
+
+import ast
+import dataclasses
+import math
+import runpy
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from epsam_jax.errors import InputError
+from epsam_jax.files import PathLike
+from epsam_jax.model.grid import CELL
+from epsam_jax.model.model import Architecture
+
+
+@dataclass(slots=True)
+class Images:
+    source: str = ""
+    """A folder (read with its subfolders), or "tfds:NAME" for a prepared TensorFlow dataset such as tfds:coco/2017."""
+    crop: int = 256
+    resize: tuple[int, int] = (256, 256)
+    """The range from which the short side is drawn before a random crop."""
+    keep_aspect: bool = False
+    """False squeezes the picture to a square, as the paper does."""
+    flip: bool = False
+    recolour: float = 0.0
+    """The share of pictures whose channels are permuted and whose saturation is raised."""
+    skip_grey: bool = True
+    """Skip pictures with no colour at all. Turn it off to train on drawings."""
+    holdout: int = 0
+    """Leave out every n-th picture, to choose settings on. 0 keeps all."""
+
+
+@dataclass(slots=True)
+class Loss:
+    """Weights of the terms in losses.py."""
+
+    content: float = 1.0
+    structure: float = 0.0
+    fine_structure: float = 0.0
+    statistics: float = 0.0
+    gram: float = 50.0
+    centred_gram: float = 0.0
+    colour: float = 0.0
+    overshoot: float = 0.0
+    network: str = ""
+    """The model whose encoder measures the losses. Empty means a frozen copy of the starting encoder."""
+
+
+@dataclass(slots=True)
+class Optimizer:
+    """Adam rates per part of the model; 0 freezes that part."""
+
+    encoder_rate: float = 1e-4
+    decoder_rate: float = 1e-4
+    gate_rate: float = 1e-4
+    key_rate: float = 1e-4
+    muon_rate: float = 0.0
+    """If positive, Muon trains the decoder's inner kernels at this rate."""
+    weight_decay: float = 1e-5
+    clip_norm: float = 0.0
+    schedule: str = "constant"
+    """"constant", "linear" (to 0 at the last step), or "inverse": the authors' 1 / (1 + 5e-5 step)."""
+    warmup_steps: int = 0
+
+
+@dataclass(slots=True)
+class Config:
+    model: Architecture = field(default_factory=Architecture)
+    encoder_weights: str = "timm/vgg19.tv_in1k"
+    """Anything that `load_model` takes; its encoder replaces `model.encoder`. Empty means random weights."""
+    encoder_scaling: str = "channel"
+    """Rescale the encoder to a mean activation of 1 per "channel" or per "layer", or leave it: "none"."""
+    init_from: str = ""
+    """A model to go on training. Its architecture and encoder replace the three settings above."""
+
+    content: Images = field(default_factory=Images)
+    style: Images = field(default_factory=Images)
+    loss: Loss = field(default_factory=Loss)
+    optimizer: Optimizer = field(default_factory=Optimizer)
+
+    steps: int = 160_000
+    batch_size: int = 6
+    """Over all devices and hosts."""
+    reuse: int = 1
+    """How many style batches each content batch meets. Every batch is loaded and measured once."""
+    eps_range: tuple[float, float] = (1e-4, 1.0)
+    """eps is drawn log-uniformly per sample."""
+    tol: float = 1e-2
+    max_iters: int = 300
+    seed: int = 0
+    precision: str = "auto"
+    """Of the convolutions: "float32", "bfloat16", or "auto" for bfloat16 on an accelerator."""
+
+    log_every: int = 50
+    checkpoint_every: int = 1000
+    sample_every: int = 5000
+    """Steps between eps sweeps in TensorBoard. 0 turns them off."""
+    loader_threads: int = 8
+
+
+FREE_ON_RESUME = ("checkpoint_every", "sample_every", "loader_threads")
+"""Settings that change neither the weights nor the log."""
+
+
+def _parse(text: str, like: Any) -> Any:
+    if isinstance(like, str):
+        return text
+    value = ast.literal_eval(text.capitalize() if isinstance(like, bool) else text)
+    if isinstance(like, tuple) and isinstance(value, list | tuple):
+        if like and not all(isinstance(item, int | type(like[0])) for item in value):
+            raise ValueError(text)
+        return tuple(value)
+    if type(value) is type(like) or (type(value), type(like)) == (int, float):
+        return type(like)(value)
+    raise ValueError(text)
+
+
+def _override(node: Any, path: Sequence[str], text: str, option: str) -> Any:
+    names = [entry.name for entry in dataclasses.fields(node)] if dataclasses.is_dataclass(node) else []
+    if path[0] not in names:
+        raise InputError(f"{option}: no setting {path[0]!r}" + (f"; choose from {', '.join(names)}" if names else ""))
+    old = getattr(node, path[0])
+    if len(path) > 1:
+        return dataclasses.replace(node, **{path[0]: _override(old, path[1:], text, option)})
+    try:
+        value = _parse(text, old)
+    except (ValueError, SyntaxError):
+        raise InputError(f"{option}: expected a value like {old!r}, got {text!r}") from None
+    return dataclasses.replace(node, **{path[0]: value})
+
+
+def load_config(path: PathLike, overrides: Sequence[str] = ()) -> Config:
+    """Run a file's `get_config()` and apply overrides of the form "optimizer.decoder_rate=1e-3"."""
+    if not Path(path).is_file():
+        raise InputError(f"config {path}: no such file")
+    try:
+        config = runpy.run_path(str(path))["get_config"]()
+    except Exception as error:  # It is the user's own code.
+        raise InputError(f"config {path}: {type(error).__name__}: {error}") from error
+    if not isinstance(config, Config):
+        raise InputError(f"config {path}: get_config() must return an epsam_jax.training.config.Config")
+    for override in overrides:
+        key, _, text = override.partition("=")
+        config = _override(config, key.split("."), text, f"--config.{key}")
+    return config
+
+
+def validate(config: Config) -> None:
+    def is_range(pair: tuple[float, ...], least: float) -> bool:
+        return len(pair) == 2 and least <= pair[0] <= pair[1] < math.inf
+
+    counts = ("steps", "batch_size", "reuse", "max_iters", "log_every", "checkpoint_every", "loader_threads")
+    rules = {f"{name} must be at least 1": getattr(config, name) >= 1 for name in counts}
+    rules["seed must not be negative"] = config.seed >= 0
+    rules["eps_range must be (low, high) with 0 < low <= high"] = is_range(config.eps_range, 1e-30)
+    rules["model.decoder must not be 'none'"] = config.model.decoder != "none"
+    for name, value, choices in (
+        ("encoder_scaling", config.encoder_scaling, ("channel", "layer", "none")),
+        ("precision", config.precision, ("auto", "float32", "bfloat16")),
+        ("optimizer.schedule", config.optimizer.schedule, ("constant", "linear", "inverse")),
+    ):
+        rules[f"{name} must be one of {', '.join(choices)}"] = value in choices
+    for name, images in (("content", config.content), ("style", config.style)):
+        rules[f"{name}.crop must be a positive multiple of {CELL}"] = images.crop > 0 and images.crop % CELL == 0
+        rules[f"{name}.resize must be (low, high) with {name}.crop <= low <= high"] = is_range(images.resize, images.crop)
+    if broken := [rule for rule, holds in rules.items() if not holds]:
+        raise InputError("config: " + "; ".join(broken))
+    if not config.content.source or not config.style.source:
+        raise InputError(
+            "training needs a folder of photographs and a folder of paintings.\n"
+            "  The paper uses MS-COCO train2017 (cocodataset.org) and Painter by Numbers (kaggle.com/c/painter-by-numbers).\n"
+            "  Then add: --config.content.source=PHOTOS --config.style.source=PAINTINGS\n"
+            "  A prepared TensorFlow dataset also works: --config.content.source=tfds:coco/2017\n"
+            "  To try the trainer with no download: --config=configs/smoke.py"
+        )

@@ -1,0 +1,103 @@
+"""Loss terms for one example. `config.Loss` holds their weights."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from epsam_jax.model.encoder import TAPS, Features
+from epsam_jax.model.methods import cosine_distance
+from epsam_jax.model.moments import Moments, deviation, measure
+from epsam_jax.training.config import Loss
+
+_DIRECTIONS = np.random.default_rng(1).normal(size=(3, 12)).astype(np.float32)
+_DIRECTIONS /= np.linalg.norm(_DIRECTIONS, axis=0)
+
+
+class Description(NamedTuple):
+    """What the losses need to know of a picture. Under jit, the parts that no term reads are not computed."""
+
+    activations: Features
+    moments: dict[str, Moments]
+    """With whole covariances."""
+    palette: Array
+
+
+def _palette(image: Array) -> Array:
+    """Sorted projections of a sample of the colours: their mean difference is a sliced Wasserstein distance."""
+    pixels = image.reshape(-1, 3)
+    sample = pixels[np.random.default_rng(0).choice(len(pixels), 1024, replace=len(pixels) < 1024)]
+    return jnp.sort(_DIRECTIONS.T @ sample.T, axis=1)
+
+
+def describe(image: Array, activations: Features) -> Description:
+    activations = {tap: activations[tap].astype(jnp.float32) for tap in TAPS}
+    return Description(activations, {tap: _covariance(x) for tap, x in activations.items()}, _palette(image))
+
+
+def _covariance(x: Array) -> Moments:
+    rows = x.reshape(-1, x.shape[-1])
+    mean = measure(rows).mean
+    return Moments(jnp.float32(len(rows)), mean, _gram(rows - mean))
+
+
+@jax.custom_vjp
+def _gram(rows: Array) -> Array:
+    return rows.T @ rows / len(rows)
+
+
+# Both factors are the same array, so one product does the work of the two that autodiff would run.
+_gram.defvjp(lambda rows: (_gram(rows), rows), lambda rows, g: (rows @ ((g + g.T) / len(rows)),))
+
+
+def _structure(result: Array, content: Array) -> Array:
+    """Compare where each channel is strong, whatever its level and contrast, which are the style's to set."""
+
+    def standardized(x: Array) -> Array:
+        moments = measure(x)
+        return (x - moments.mean) * jax.lax.rsqrt(moments.variance + 1e-2)
+
+    return jnp.mean(cosine_distance(standardized(result), standardized(content)))
+
+
+def _statistics(result: Moments, style: Moments) -> Array:
+    """AdaIN's style loss, which the authors' code uses."""
+    deviations = [deviation(m._replace(variance=jnp.diag(m.variance))) for m in (result, style)]
+    return jnp.mean((result.mean - style.mean) ** 2) + jnp.mean((deviations[0] - deviations[1]) ** 2)
+
+
+def style_aware_distance(result: Array, style: Array) -> Array:
+    """|G - H|^2 / (|G|^2 + |H|^2), in 0..1 for any style (Cheng et al. 2021). The divisor is only a weight."""
+    scale = jax.lax.stop_gradient(jnp.sum(result**2) + jnp.sum(style**2))
+    return jnp.sum((result - style) ** 2) / (scale + 1e-4)
+
+
+def _uncentred(moments: Moments) -> Array:
+    return moments.variance + jnp.outer(moments.mean, moments.mean)
+
+
+def loss_terms(weights: Loss, picture: Array, result: Description, content: Description, style: Description) -> dict[str, Array]:
+    """Return every term whose weight is not 0, unweighted."""
+
+    def over_taps(distance: Callable[[Moments, Moments], Array]) -> Array:
+        return jnp.stack([distance(result.moments[tap], style.moments[tap]) for tap in TAPS])
+
+    terms = {
+        "content": lambda: jnp.mean((result.activations["relu4_1"] - content.activations["relu4_1"]) ** 2),
+        "structure": lambda: _structure(result.activations["relu4_1"], content.activations["relu4_1"]),
+        "fine_structure": lambda: _structure(result.activations["relu3_1"], content.activations["relu3_1"]),
+        "statistics": lambda: over_taps(_statistics).sum(),
+        "gram": lambda: over_taps(lambda a, b: style_aware_distance(_uncentred(a), _uncentred(b))).mean(),
+        "centred_gram": lambda: over_taps(lambda a, b: style_aware_distance(a.variance, b.variance)).mean(),
+        "colour": lambda: jnp.mean(jnp.abs(result.palette - style.palette)),
+        "overshoot": lambda: jnp.mean((picture - jnp.clip(picture, 0, 1)) ** 2),
+    }
+    return {name: terms[name]() for name in active_terms(weights)}
+
+
+def active_terms(weights: Loss) -> list[str]:
+    return [name for name, weight in dataclasses.asdict(weights).items() if name != "network" and weight]

@@ -1,0 +1,75 @@
+"""The model that a run starts from, and the frozen network that judges it."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import PyTree
+
+from epsam_jax.model.encoder import layer_names
+from epsam_jax.model.keys import descriptors, key_params
+from epsam_jax.model.model import Model, init_model
+from epsam_jax.model.pipeline import activate
+from epsam_jax.training.config import Config
+from epsam_jax.training.data import Samples
+from epsam_jax.weights import load_model
+
+_CALIBRATION_PIXELS = 2**20
+
+
+def calibration_images(config: Config, contents: Samples, styles: Samples) -> list[np.ndarray]:
+    count = int(np.clip(_CALIBRATION_PIXELS // (config.content.crop**2 + config.style.crop**2), 4, 32))
+    return [samples[index].astype(np.float32) / 255 for samples in (contents, styles) for index in range(count)]
+
+
+def rescale_encoder(model: Model, images: list[np.ndarray], scaling: str) -> Model:
+    """Bring mean activations to 1. ReLU and pooling commute with a positive scale, so the scales fold into the kernels."""
+    if scaling == "none":
+        return model
+    mean_activations = jax.jit(lambda model, image: jax.tree.map(lambda x: x.mean((0, 1)), activate(model, image)))
+    means = jax.tree.map(lambda *parts: np.mean(parts, 0), *(mean_activations(model, image) for image in images))
+    params, previous = dict(model.params["encoder"]), np.ones(3, np.float32)
+    for name in layer_names(model.architecture.encoder):
+        mean = means[name.replace("conv", "relu")]
+        # A channel that these few pictures barely wake must not be blown up.
+        scale = np.maximum(mean, 0.02 * mean.mean()) if scaling == "channel" else np.full_like(mean, mean.mean())
+        kernel, bias = np.asarray(params[name]["kernel"]), np.asarray(params[name]["bias"])
+        params[name], previous = {"kernel": kernel * previous[:, None] / scale, "bias": bias / scale}, scale
+    return dataclasses.replace(model, params=model.params | {"encoder": params})
+
+
+def _principal_keys(model: Model, images: list[np.ndarray]) -> PyTree:
+    """Start the keys as the directions in which cells of one picture differ most."""
+    describe = jax.jit(lambda model, image: descriptors(activate(model, image)))
+    maps = [np.asarray(describe(model, image), np.float64) for image in images]
+    rows = np.concatenate([(x - x.mean((0, 1))).reshape(-1, x.shape[-1]) / (x.std() + 1e-6) for x in maps])
+    variances, directions = np.linalg.eigh(rows.T @ rows)
+    size = model.architecture.key_size - 3
+    return key_params(jnp.asarray(directions[:, ::-1][:, :size], jnp.float32), jnp.sqrt(variances[::-1][:size].astype("f")))
+
+
+def _fresh_model(config: Config) -> Model:
+    rng = jax.random.key(config.seed)
+    if not config.encoder_weights:
+        return init_model(config.model, rng)
+    source = load_model(config.encoder_weights)
+    architecture = dataclasses.replace(
+        config.model, encoder=source.architecture.encoder, encoder_widths=source.architecture.encoder_widths
+    )
+    params = init_model(architecture, rng).params | {"encoder": source.params["encoder"]}
+    return Model(params, architecture, f"encoder: {source.origin}")
+
+
+def starting_models(config: Config, contents: Samples, styles: Samples) -> tuple[Model, Model]:
+    """Return the model to train and the model whose encoder measures the losses."""
+    images = calibration_images(config, contents, styles)
+    if config.init_from:
+        model = load_model(config.init_from)
+        model.architecture.build_decoder()
+    else:
+        model = rescale_encoder(_fresh_model(config), images, config.encoder_scaling)
+        if model.architecture.is_multilevel:
+            model = dataclasses.replace(model, params=model.params | {"keys": _principal_keys(model, images)})
+    judge = rescale_encoder(load_model(config.loss.network), images, config.encoder_scaling) if config.loss.network else model
+    return model, Model({"encoder": judge.params["encoder"]}, dataclasses.replace(judge.architecture, decoder="none"), judge.origin)

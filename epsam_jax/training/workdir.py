@@ -1,0 +1,120 @@
+"""A run's folder: its config, checkpoints, model file and logs, consistent wherever the process is killed."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax.traverse_util import flatten_dict
+from jaxtyping import PyTree
+from orbax.checkpoint import v1 as ocp
+from tensorboardX import SummaryWriter
+
+from epsam_jax.errors import InputError
+from epsam_jax.files import atomic_path
+from epsam_jax.model.model import Model
+from epsam_jax.training.config import FREE_ON_RESUME, Config
+from epsam_jax.weights import load_model, save_model
+
+CHECKPOINT_VERSION = 1
+
+
+def _settings(config: Config) -> dict[str, Any]:
+    settings = flatten_dict(json.loads(json.dumps(dataclasses.asdict(config))), sep=".")
+    for key in ("content.source", "style.source"):
+        if Path(settings[key]).is_dir():
+            settings[key] = str(Path(settings[key]).resolve())
+    return {key: value for key, value in settings.items() if key not in FREE_ON_RESUME}
+
+
+def check_workdir(path: Path, config: Config, pictures: list[int]) -> None:
+    """Refuse a folder that holds anything that this run would overwrite, unless it is this run's own."""
+    record = path / "config.json"
+    if not record.exists():
+        if taken := [name for name in ("model.safetensors", "metrics.jsonl", "checkpoints") if (path / name).exists()]:
+            raise InputError(f"{path} holds {taken[0]} but no config.json; choose another --workdir")
+        return
+    try:
+        saved = json.loads(record.read_text())
+        version, old = saved["format_version"], saved["settings"] | {"number of files": saved["pictures"]}
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{record} is not the record of a training run; choose another --workdir") from None
+    if version > CHECKPOINT_VERSION:
+        raise InputError(f"{path} has format version {version}; upgrade epsam_jax to resume it")
+    # A setting that is newer than the folder had its default there.
+    old, new = _settings(Config()) | old, _settings(config) | {"number of files": pictures}
+    if changed := [f"{key} was {old[key]}, now {new[key]}" for key in new if old[key] != new[key]]:
+        raise InputError(f"{path} belongs to a run with another config ({'; '.join(changed[:4])}); choose another --workdir")
+
+
+class Workdir:
+    """Every host takes part in checkpoints; only the first writes the other files."""
+
+    def __init__(self, path: Path, config: Config, pictures: list[int]) -> None:
+        self.path, self._writes = path, jax.process_index() == 0
+        self.model_path, self._log_path = path / "model.safetensors", path / "metrics.jsonl"
+        if self._writes:
+            record = {"format_version": CHECKPOINT_VERSION, "settings": _settings(config), "pictures": pictures}
+            with atomic_path(path / "config.json") as scratch:
+                scratch.write_text(json.dumps(record, indent=1))
+        self._checkpointer = ocp.training.Checkpointer(
+            (path / "checkpoints").resolve(),
+            save_decision_policy=ocp.training.save_decision_policies.FixedIntervalPolicy(1),
+            preservation_policy=ocp.training.preservation_policies.LatestN(2),
+            cleanup_tmp_directories=True,
+        )
+        latest = self._checkpointer.latest
+        self.first_step = 0 if latest is None else latest.step
+        self._board = None
+        if self._writes:
+            self._drop_log_after(self.first_step)
+            self._board = SummaryWriter(str(path / "tensorboard"), purge_step=self.first_step + 1)
+
+    def _drop_log_after(self, step: int) -> None:
+        """Steps past the checkpoint will run again. A kill may also have left half a line."""
+        lines = self._log_path.read_text().splitlines(keepends=True) if self._log_path.exists() else []
+        with atomic_path(self._log_path) as scratch:
+            scratch.write_text("".join(line for line in lines if line.endswith("\n") and json.loads(line)["step"] <= step))
+
+    def load_start(self) -> tuple[Model, Model] | None:
+        """Return the starting model and the judge as first made, so that resuming needs no download or calibration."""
+        paths = self.path / "start" / "model.safetensors", self.path / "start" / "judge.safetensors"
+        return (load_model(paths[0]), load_model(paths[1])) if self.first_step else None
+
+    def save_start(self, model: Model, judge: Model) -> None:
+        if self._writes:
+            save_model(model, self.path / "start" / "model.safetensors")
+            save_model(judge, self.path / "start" / "judge.safetensors")
+
+    def restore(self, like: PyTree) -> PyTree:
+        # Host arrays, so that a checkpoint knows nothing of devices.
+        try:
+            return self._checkpointer.load(self.first_step, jax.device_get(like))
+        except Exception as error:  # Orbax and TensorStore have no common error type.
+            folder = self.path / "checkpoints" / str(self.first_step)
+            raise InputError(f"{folder} is damaged; remove it to resume from the checkpoint before") from error
+
+    def save(self, step: int, state: PyTree) -> None:
+        self._checkpointer.save(step, jax.device_get(state))
+
+    def export(self, model: Model) -> None:
+        if self._writes:
+            save_model(model, self.model_path)
+
+    def log(self, step: int, metrics: dict[str, float]) -> None:
+        if self._board:
+            with self._log_path.open("a") as file:
+                file.write(json.dumps({"step": step} | metrics) + "\n")
+            for name, value in metrics.items():
+                self._board.add_scalar(name, value, step)
+
+    def log_picture(self, step: int, picture: np.ndarray) -> None:
+        if self._board:
+            self._board.add_image("sweep", np.clip(picture, 0, 1), step, dataformats="HWC")
+
+    def close(self) -> None:
+        self._checkpointer.close()
+        if self._board:
+            self._board.close()
