@@ -1,4 +1,4 @@
-"""The shipped model `default`: the multi-level decoder on a frozen VGG-16."""
+"""The shipped model `default`: the multi-level decoder on a frozen VGG-16. docs/model-card.md has the commands."""
 
 from epsam_jax.model.model import Architecture
 from epsam_jax.training.config import Config, Images, Loss, Optimizer
@@ -6,28 +6,33 @@ from epsam_jax.training.config import Config, Images, Loss, Optimizer
 
 def get_config() -> Config:
     return Config(
-        model=Architecture(encoder="vgg16", decoder="multilevel"),
+        model=Architecture(encoder="vgg16", decoder="multilevel", other_methods=("adain",)),
         encoder_weights="timm/vgg16.tv_in1k",
         encoder_scaling="layer",
         content=Images(crop=128, resize=(160, 448), keep_aspect=True, flip=True, skip_grey=False, holdout=50),
-        style=Images(crop=128, resize=(224, 448), keep_aspect=True, flip=True, recolour=0.3, skip_grey=False, holdout=50),
-        loss=Loss(content=0, gram=0, structure=1.0, fine_structure=0.3, centred_gram=2.0, colour=4.0, overshoot=20.0),
+        style=Images(
+            crop=128, resize=(224, 448), keep_aspect=True, flip=True, recolour=0.3, skip_grey=False, holdout=50
+        ),
+        loss=Loss(
+            content=0.0, gram=0.0, structure=1.0, fine_structure=0.3, centred_gram=5.0, colour=6.0, overshoot=20.0
+        ),
         optimizer=Optimizer(
-            encoder_rate=0,
-            decoder_rate=1e-3,
+            encoder_rate=0.0,
+            key_rate=0.0,
+            decoder_rate=2e-3,
             gate_rate=1e-2,
-            key_rate=3e-4,
-            muon_rate=0.015,
-            weight_decay=0,
+            muon_rate=0.025,
+            weight_decay=0.0,
             clip_norm=1.0,
             schedule="linear",
             warmup_steps=20,
         ),
-        steps=400,
+        steps=4200,
         batch_size=4,
         reuse=4,
         max_iters=100,
-        checkpoint_every=500,
+        log_every=100,
+        checkpoint_every=200,
         sample_every=0,
         loader_threads=1,
     )

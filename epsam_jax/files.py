@@ -31,7 +31,9 @@ def check_writable(path: Path) -> None:
     """Refuse a destination that `atomic_path` could not write, without creating anything."""
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if path.is_dir() or not folder.is_dir():
-        raise InputError(f"cannot write {path}: " + ("it is a folder" if path.is_dir() else f"{folder} is not a folder"))
+        raise InputError(
+            f"cannot write {path}: " + ("it is a folder" if path.is_dir() else f"{folder} is not a folder")
+        )
     try:
         (probe := folder / f".{uuid.uuid4().hex}.part").touch()
         probe.unlink()

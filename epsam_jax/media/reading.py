@@ -89,6 +89,13 @@ def read_image(path: PathLike) -> Image.Image:
         raise InputError(f"cannot read {path}: {reason}") from error
 
 
+def on_white(image: Image.Image) -> Image.Image:
+    """Return a result of `read_image` as RGB, as a viewer shows it."""
+    if image.mode == "RGB":
+        return image
+    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+
+
 def as_image(source: ImageLike) -> Image.Image:
     """Like `read_image`, but also for a PIL image or an array: [h, w] or [h, w, 1 to 4], unsigned or floats in 0..1."""
     if isinstance(source, str | os.PathLike):

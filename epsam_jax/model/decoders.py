@@ -54,4 +54,8 @@ class MultiLevelDecoder(nn.Module):
                 x += Conv(width, gain=0.2, name=f"conv{block}_{layer}b")(hidden, extent)
         correction = Conv(3, gain=1e-3, name="output")(nn.relu(entry if x is None else x), cells * CELL)
         # Spanned by the painting's own colours, so that a grey drawing gives a grey picture.
-        return features["colour"] + features["detail"] + jnp.einsum("...hwc,...cd->...hwd", correction, features["palette"])
+        return (
+            features["colour"]
+            + features["detail"]
+            + jnp.einsum("...hwc,...cd->...hwd", correction, features["palette"])
+        )

@@ -4,6 +4,8 @@ Maps are [..., height, width, channels]. A map may be larger than its picture, s
 share one compiled program: `extent` is the picture's (rows, columns) on that map, and nothing beyond it is read.
 """
 
+import itertools
+
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
@@ -72,6 +74,27 @@ def upsample_linear(x: Array, factor: int, extent: Extent) -> Array:
     return x
 
 
+def upsample_guided(values: Array, guide: Array, cells: Extent) -> Array:
+    """Enlarge [rows, columns, channels] to pixels, each drawing on the nearby cells whose `guide` is like its own.
+
+    This is joint bilateral upsampling: boundaries between values follow the guide's edges, not the cells'.
+    """
+    rows, columns, _ = values.shape
+    offsets = ((np.arange(CELL) + 0.5) / CELL - 0.5).astype(np.float32)
+    spline = (0.5 * (0.5 - offsets) ** 2, 0.75 - offsets**2, 0.5 * (0.5 + offsets) ** 2)
+    # Channels first, so that the arithmetic runs along rows of pixels.
+    both = jnp.moveaxis(pad_reflect(jnp.concatenate([average_pool(guide, CELL), values], -1), 1, cells), -1, 0)
+    both = jnp.repeat(both, CELL, 2)[:, :, None]
+    pixels = jnp.moveaxis(guide, -1, 0).reshape(-1, rows, CELL, columns * CELL)
+    total, weight_sum = jnp.zeros(()), jnp.zeros(())
+    for i, j in itertools.product(range(3), repeat=2):
+        neighbour = both[:, i : i + rows, :, j * CELL : (j + columns) * CELL]
+        distance = sum((pixel - cell) ** 2 for pixel, cell in zip(pixels, neighbour, strict=False))
+        weight = np.outer(spline[i], np.tile(spline[j], columns)) / (1 + distance) ** 2
+        total, weight_sum = total + weight * neighbour[len(pixels) :], weight_sum + weight
+    return jnp.moveaxis((total / weight_sum).reshape(-1, rows * CELL, columns * CELL), 0, -1)
+
+
 def cut_patches(image: Array, extent: Extent) -> Array:
     """Return the 16 x 16 pixels around each cell of one [height, width, channels] map, as a vector per cell."""
     shifted = space_to_depth(pad_reflect(image, CELL // 2, extent), CELL)
@@ -81,12 +104,16 @@ def cut_patches(image: Array, extent: Extent) -> Array:
 def join_patches(patches: Array, cells: Extent) -> Array:
     """Overlap the patches of `cut_patches` with soft edges."""
     rows, columns, _ = patches.shape
-    quarters = jnp.where(inside(patches.shape, cells)[..., None], patches, 0).reshape(rows, columns, 2, 2, CELL, CELL, -1)
+    quarters = jnp.where(inside(patches.shape, cells)[..., None], patches, 0).reshape(
+        rows, columns, 2, 2, CELL, CELL, -1
+    )
     # Between a window whose overlaps sum to 1 (right for patches that agree) and one whose squares do
     # (right for unrelated patches): either extreme shows the grid as a ripple in contrast.
     window = (np.sin(np.pi * (np.arange(2 * CELL) + 0.5) / (2 * CELL)) ** 1.5).astype(np.float32).reshape(2, CELL)
     shifted = sum(
-        jnp.pad(quarters[:, :, i, j] * np.outer(window[i], window[j])[..., None], [(i, 1 - i), (j, 1 - j)] + [(0, 0)] * 3)
+        jnp.pad(
+            quarters[:, :, i, j] * np.outer(window[i], window[j])[..., None], [(i, 1 - i), (j, 1 - j)] + [(0, 0)] * 3
+        )
         for i in (0, 1)
         for j in (0, 1)
     )

@@ -1,7 +1,8 @@
 """Assign-and-mix (Eq. 2), out = A @ style + M * phi(content), and the methods that are choices of A and M."""
 
 import dataclasses
-from typing import Literal, Unpack
+from collections.abc import Callable
+from typing import Literal, Unpack, get_args
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from epsam_jax.errors import InputError
 from epsam_jax.model.moments import Moments, measure, rescale, standardize
-from epsam_jax.transport import DEFAULT_EPS, SolverOptions, Transport, apply_transport, sinkhorn
+from epsam_jax.transport import DEFAULT_EPS, SolverOptions, Transport, apply_transport, assignment_matrix, sinkhorn
 from epsam_jax.transport.problem import EXACT, MEMORY_BUDGET, as_float, block_rows, fold_rows, unit
 
 
@@ -20,6 +21,11 @@ class Method:
     beta: float = 1.0
     """The constant of constant mixing."""
     plan_gradient: bool = True
+
+    def __post_init__(self) -> None:
+        for name, value in (("assignment", self.assignment), ("mixing", self.mixing)):
+            if value not in (choices := get_args(Method.__annotations__[name])):
+                raise InputError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
 
 
 METHODS = {
@@ -49,6 +55,24 @@ def solve_plan(
     return sinkhorn(content, style, eps, **options) if method.assignment == "sinkhorn" else None
 
 
+def _baseline(method: Method, style: Array, weights: Array | None, moments: Moments) -> Callable[[Array], Array]:
+    """Return the function from content vectors to their rows of A, for an assignment that needs no solve."""
+    log_weights = jnp.zeros(len(style)) if weights is None else jnp.log(weights)
+
+    def flat(content: Array) -> Array:
+        return jnp.broadcast_to(jax.nn.softmax(log_weights), (len(content), len(style)))
+
+    def nearest(content: Array) -> Array:
+        cosines = jnp.dot(unit(content), unit(style).T, precision=EXACT)
+        return jax.nn.one_hot(jnp.argmax(jnp.where(jnp.isfinite(log_weights), cosines, -jnp.inf), 1), len(style))
+
+    def attention(content: Array) -> Array:
+        keys = standardize(style, measure(style, weights))
+        return jax.nn.softmax(jnp.dot(standardize(content, moments), keys.T, precision=EXACT) + log_weights)
+
+    return {"flat": flat, "nearest": nearest, "attention": attention}[method.assignment]
+
+
 def apply_plan(
     method: Method,
     content: Float[Array, "n d"],
@@ -64,27 +88,25 @@ def apply_plan(
         content, style, transport = jax.lax.stop_gradient((content, style, transport))
     if transport is not None:
         return apply_transport(content, style, transport, values, memory_budget=memory_budget)
-    if method.assignment == "flat":
-        return jnp.broadcast_to(measure(values, style_weights).mean, (len(content), values.shape[1]))
+    rows_of = _baseline(method, style, style_weights, content_moments or measure(content))
+    block = block_rows(len(content), len(style), memory_budget)
+    return fold_rows(lambda rows: (jnp.dot(rows_of(rows), values, precision=EXACT), ()), block, content)[0]
 
-    log_weights = jnp.zeros(len(style)) if style_weights is None else jnp.log(style_weights)
-    if method.assignment == "nearest":
-        queries, keys = unit(content), unit(style)
-    else:
-        queries = standardize(content, content_moments or measure(content))
-        keys = standardize(style, measure(style, style_weights))
 
-    def on_block(rows: Array) -> tuple[Array, tuple[()]]:
-        scores = jnp.dot(rows, keys.T, precision=EXACT)
-        if method.assignment == "nearest":
-            return values[jnp.argmax(jnp.where(jnp.isfinite(log_weights), scores, -jnp.inf), axis=1)], ()
-        return jnp.dot(jax.nn.softmax(scores + log_weights), values, precision=EXACT), ()
-
-    return fold_rows(on_block, block_rows(len(content), len(style), memory_budget), queries)[0]
+def plan_matrix(method: Method, content: Array, style: Array, transport: Transport | None) -> Float[Array, "n m"]:
+    """Return the whole of A."""
+    if transport is not None:
+        return assignment_matrix(content, style, transport)
+    return _baseline(method, style, None, measure(content))(content)
 
 
 def cosine_distance(a: Array, b: Array) -> Array:
     return 1 - jnp.sum(unit(a) * unit(b), axis=-1, keepdims=True)
+
+
+def gate_logit(content: Array, assigned: Array, w: ArrayLike, b: ArrayLike) -> Array:
+    """Eq. 15 before its sigmoid."""
+    return w * cosine_distance(content, assigned) + b
 
 
 def add_content(
@@ -115,7 +137,7 @@ def mix(
     [[1.0, 0.0], [0.0, 1.0]]
     """
     content, style, assigned = as_float(content), as_float(style), as_float(assigned)
-    gate = jax.nn.sigmoid(w * cosine_distance(content, assigned) + b)
+    gate = jax.nn.sigmoid(gate_logit(content, assigned, w, b))
     return add_content(as_method(method), content, assigned, gate, measure(content), measure(style))
 
 
@@ -136,14 +158,12 @@ def assign_and_mix(
     [[10.0], [30.0]]
     """
     content, style, method = as_float(content), as_float(style), as_method(method)
-    weights = options.get("style_weights")
-    assigned = apply_plan(
-        method,
-        content,
-        style,
-        style,
-        solve_plan(method, content, style, eps, **options),
-        style_weights=None if weights is None else as_float(weights),
-        memory_budget=options.get("memory_budget", MEMORY_BUDGET),
+    content_weights, style_weights = (
+        None if weights is None else as_float(weights)
+        for weights in (options.get("content_weights"), options.get("style_weights"))
     )
-    return mix(content, style, assigned, w, b, method=method)
+    moments = measure(content, content_weights), measure(style, style_weights)
+    transport = solve_plan(method, content, style, eps, **options)
+    budget = options.get("memory_budget", MEMORY_BUDGET)
+    assigned = apply_plan(method, content, style, style, transport, style_weights, moments[0], budget)
+    return add_content(method, content, assigned, jax.nn.sigmoid(gate_logit(content, assigned, w, b)), *moments)

@@ -42,7 +42,11 @@ def select_levels(model: Model, image: Array, activations: Features, cells: Exte
 
 @partial(jax.jit, static_argnames="dtype")
 def encode(
-    model: Model, image: Float[ArrayLike, "*batch h w 3"], *, cells: Extent | None = None, dtype: DTypeLike | None = None
+    model: Model,
+    image: Float[ArrayLike, "*batch h w 3"],
+    *,
+    cells: Extent | None = None,
+    dtype: DTypeLike | None = None,
 ) -> Features:
     """Return the model's feature maps by name; "relu4_1" is [h / 8, w / 8, 512] in every model.
 

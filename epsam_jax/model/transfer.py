@@ -14,11 +14,13 @@ from epsam_jax.model import grid
 from epsam_jax.model.encoder import Features
 from epsam_jax.model.grid import CELL, Extent
 from epsam_jax.model.keys import grain, scaled_keys
-from epsam_jax.model.methods import add_content, apply_plan, cosine_distance, solve_plan
+from epsam_jax.model.methods import add_content, apply_plan, gate_logit, solve_plan
 from epsam_jax.model.model import STRIDES, Model
 from epsam_jax.model.moments import Moments, matrix_roots, measure, pool
 from epsam_jax.transport import SolverOptions, Transport
 from epsam_jax.transport.problem import MEMORY_BUDGET
+
+_EDGE_CONTRAST = 0.2  # A colour difference of this many of the photograph's deviations counts as an edge.
 
 LevelMoments = dict[str, Moments]
 
@@ -49,7 +51,9 @@ def key_map(features: Features) -> Array:
 
 def measure_levels(features: Features, weights: Float[Array, "rows columns"]) -> LevelMoments:
     return {
-        level: measure(x, grid.upsample_nearest(weights[..., None], CELL // STRIDES[level]), covariance=STRIDES[level] == 1)
+        level: measure(
+            x, grid.upsample_nearest(weights[..., None], CELL // STRIDES[level]), covariance=STRIDES[level] == 1
+        )
         for level, x in features.items()
     }
 
@@ -65,7 +69,9 @@ def as_style(features: Features, weights: Float[Array, "rows columns"], cells: E
         for level, x in features.items()
         if level != "keys"
     }
-    return Style(_flat(key_map(features)), jax.tree.map(_flat, values), weights.ravel(), measure_levels(features, weights))
+    return Style(
+        _flat(key_map(features)), jax.tree.map(_flat, values), weights.ravel(), measure_levels(features, weights)
+    )
 
 
 def blend_styles(styles: Sequence[Style], shares: Array) -> Style:
@@ -91,6 +97,16 @@ def solve(
     vectors = cost_vectors(model, keys, moments, style, jnp.zeros(2, jnp.int32))
     options["style_weights"] = style.weights
     return Plan(moments, solve_plan(model.architecture.method, *vectors, eps, **options))
+
+
+def _enlarge(level: str, assigned: Array, content: Array, moments: Moments, cells: Extent) -> Array:
+    """Bring a level's assigned values from the cells to its own resolution."""
+    if level == "detail":
+        return grid.join_patches(assigned, cells)
+    if level == "colour":
+        edge = _EDGE_CONTRAST * jnp.sqrt(jnp.trace(moments.variance) + 1e-3)
+        return grid.upsample_guided(assigned, content / edge, cells)
+    return grid.upsample_linear(assigned, CELL // STRIDES[level], cells)
 
 
 def transfer(
@@ -122,20 +138,19 @@ def transfer(
     for level, value in values.items():
         assigned[level], stacked = stacked[..., : value.shape[1]], stacked[..., value.shape[1] :]
 
-    distance = cosine_distance(content_keys.reshape(*shape, -1), key_map(assigned))
     mixed = {}
     for level in architecture.levels:
         gate, factor = model.params["gates"][level], CELL // STRIDES[level]
-        logit = gate["w"] * distance + gate["b"]  # Eq. 15
+        logit = gate_logit(content_keys.reshape(*shape, -1), key_map(assigned), gate["w"], gate["b"])
         if architecture.is_multilevel:
             # The share of the style's variance that averaging has cancelled: 0 for a one-to-one row, 1 for a flat one.
-            logit += gate["v"] * (1 - jnp.sum(assigned["keys"] ** 2, -1, keepdims=True) / (assigned["key_energy"] + 1e-6))
+            logit += gate["v"] * (
+                1 - jnp.sum(assigned["keys"] ** 2, -1, keepdims=True) / (assigned["key_energy"] + 1e-6)
+            )
         mixed[level] = add_content(
             architecture.method,
             content[level],
-            grid.join_patches(assigned[level], cells)
-            if level == "detail"
-            else grid.upsample_linear(assigned[level], factor, cells),
+            _enlarge(level, assigned[level], content[level], plan.moments[level], cells),
             grid.upsample_linear(jax.nn.sigmoid(logit), factor, cells),
             plan.moments[level],
             style.moments[level],

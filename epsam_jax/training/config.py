@@ -12,6 +12,7 @@ from typing import Any
 from epsam_jax.errors import InputError
 from epsam_jax.files import PathLike
 from epsam_jax.model.grid import CELL
+from epsam_jax.model.methods import Method, as_method
 from epsam_jax.model.model import Architecture
 
 
@@ -108,6 +109,8 @@ FREE_ON_RESUME = ("checkpoint_every", "sample_every", "loader_threads")
 def _parse(text: str, like: Any) -> Any:
     if isinstance(like, str):
         return text
+    if isinstance(like, Method):
+        return as_method(text)
     value = ast.literal_eval(text.capitalize() if isinstance(like, bool) else text)
     if isinstance(like, tuple) and isinstance(value, list | tuple):
         if like and not all(isinstance(item, int | type(like[0])) for item in value):
@@ -125,8 +128,12 @@ def _override(node: Any, path: Sequence[str], text: str, option: str) -> Any:
     old = getattr(node, path[0])
     if len(path) > 1:
         return dataclasses.replace(node, **{path[0]: _override(old, path[1:], text, option)})
+    # A config file may have written a rate as the integer 0.
+    old = float(old) if type(node).__annotations__[path[0]] is float else old
     try:
         value = _parse(text, old)
+    except InputError as error:
+        raise InputError(f"{option}: {error}") from None
     except (ValueError, SyntaxError):
         raise InputError(f"{option}: expected a value like {old!r}, got {text!r}") from None
     return dataclasses.replace(node, **{path[0]: value})
@@ -165,7 +172,9 @@ def validate(config: Config) -> None:
         rules[f"{name} must be one of {', '.join(choices)}"] = value in choices
     for name, images in (("content", config.content), ("style", config.style)):
         rules[f"{name}.crop must be a positive multiple of {CELL}"] = images.crop > 0 and images.crop % CELL == 0
-        rules[f"{name}.resize must be (low, high) with {name}.crop <= low <= high"] = is_range(images.resize, images.crop)
+        rules[f"{name}.resize must be (low, high) with {name}.crop <= low <= high"] = is_range(
+            images.resize, images.crop
+        )
     if broken := [rule for rule, holds in rules.items() if not holds]:
         raise InputError("config: " + "; ".join(broken))
     if not config.content.source or not config.style.source:

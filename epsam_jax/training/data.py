@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageEnhance
 
 from epsam_jax.errors import InputError
+from epsam_jax.media.reading import on_white
 from epsam_jax.training.config import Config, Images
 from epsam_jax.training.sources import open_source
 
@@ -15,10 +16,10 @@ _ROUND = 8  # Batches that take turns while each is reused, so that no two steps
 
 
 def _augment(image: Image.Image, settings: Images, rng: np.random.Generator) -> np.ndarray:
-    if image.mode == "RGBA":
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
     share = settings.crop / np.exp(rng.uniform(*np.log(settings.resize)))
-    sides = np.minimum(share * (np.full(2, min(image.size)) if settings.keep_aspect else np.array(image.size)), image.size)
+    sides = np.minimum(
+        share * (np.full(2, min(image.size)) if settings.keep_aspect else np.array(image.size)), image.size
+    )
     corner = rng.uniform(size=2) * (image.size - sides)
     box = (*corner, *np.minimum(corner + sides, image.size))
     image = image.resize((settings.crop, settings.crop), Image.Resampling.BICUBIC, box=box)
@@ -47,13 +48,13 @@ class Samples:
         if index in self.skipped:
             return None
         try:
-            image = self._source.read(index)
+            image = on_white(self._source.read(index))
         except InputError:
             self.skipped[index] = "unreadable"
             return None
         if min(image.size) < MIN_SIDE:
             self.skipped[index] = "tiny"
-        elif self._settings.skip_grey and np.ptp(np.asarray(image.reduce(8))[..., :3], axis=-1).max() == 0:
+        elif self._settings.skip_grey and np.ptp(np.asarray(image.reduce(8)), axis=-1).max() == 0:
             self.skipped[index] = "grey"
         return None if index in self.skipped else image
 

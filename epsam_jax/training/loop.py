@@ -14,13 +14,14 @@ from jax.experimental import multihost_utils
 from tqdm import tqdm
 
 from epsam_jax.errors import InputError
+from epsam_jax.files import check_writable
 from epsam_jax.model.model import Model
 from epsam_jax.model.pipeline import stylize
 from epsam_jax.training.config import Config, validate
 from epsam_jax.training.data import Samples, batch_numbers, draw_eps, first_live_batch, prefetch
 from epsam_jax.training.start import starting_models
 from epsam_jax.training.step import Batch, State, Stepper
-from epsam_jax.training.workdir import Workdir, check_workdir
+from epsam_jax.training.workdir import Workdir, check_workdir, load_start
 from epsam_jax.transport import SWEEP_EPS
 
 
@@ -86,11 +87,7 @@ def _skipped(samples: tuple[Samples, Samples]) -> collections.Counter[str]:
     return collections.Counter(reason for side in samples for reason in list(side.skipped.values()))
 
 
-def _run(config: Config, workdir: Workdir, samples: tuple[Samples, Samples], stop: list[int]) -> int:
-    start = workdir.load_start()
-    if start is None:
-        workdir.save_start(*(start := starting_models(config, *samples)))
-    stepper = Stepper(config, *start)
+def _run(config: Config, stepper: Stepper, workdir: Workdir, samples: tuple[Samples, Samples], stop: list[int]) -> int:
     step = workdir.first_step
     state = workdir.restore(stepper.initial_state) if step else jax.device_get(stepper.initial_state)
 
@@ -101,7 +98,9 @@ def _run(config: Config, workdir: Workdir, samples: tuple[Samples, Samples], sto
     if step:
         print(f"Resuming from step {step}", flush=True)
         workdir.export(model_at(state))  # A kill may have come between the checkpoint and the model file.
-    with tqdm(total=config.steps, initial=step, unit="step", mininterval=1, disable=jax.process_index() > 0) as progress:
+    with tqdm(
+        total=config.steps, initial=step, unit="step", mininterval=1, disable=jax.process_index() > 0
+    ) as progress:
         for inputs in _inputs(config, stepper, samples, step):
             previous, state = state, stepper.step(state, *inputs)
             jax.block_until_ready(previous)  # One step ahead keeps the device busy and a signal prompt.
@@ -133,13 +132,20 @@ def train(config: Config, path: Path) -> bool:
     samples = Samples(config.content, 2 * config.seed), Samples(config.style, 2 * config.seed + 1)
     pictures = [len(side) for side in samples]
     check_workdir(path, config, pictures)
-    for side in samples:
-        side[0]  # Find a folder with no usable picture before anything is written.
-    print(f"Training on {devices} of {jax.local_device_count()} local {jax.default_backend()} devices in {path}", flush=True)
-    with _stop_requests() as stop, contextlib.closing(Workdir(path, config, pictures)) as workdir:
-        step = _run(config, workdir, samples, stop)
+    check_writable(path / "config.json")
+    start = load_start(path) or starting_models(config, *samples)
+    stepper = Stepper(config, *start)
+    _on_any_host(False)  # No host writes to the folder until all have looked at it.
+    print(
+        f"Training on {devices} of {jax.local_device_count()} local {jax.default_backend()} devices in {path}",
+        flush=True,
+    )
+    with _stop_requests() as stop, contextlib.closing(Workdir(path, config, pictures, start)) as workdir:
+        step = _run(config, stepper, workdir, samples, stop)
     if skipped := _skipped(samples):
-        print(f"Skipped {skipped.total()} files: " + ", ".join(f"{n} {reason}" for reason, n in sorted(skipped.items())))
+        print(
+            f"Skipped {skipped.total()} files: " + ", ".join(f"{n} {reason}" for reason, n in sorted(skipped.items()))
+        )
     if step < config.steps:
         print(f"Stopped and saved at step {step}; the same command resumes")
     print(f"Wrote {workdir.model_path}")

@@ -71,16 +71,20 @@ def _statistics(result: Moments, style: Moments) -> Array:
 
 
 def style_aware_distance(result: Array, style: Array) -> Array:
-    """|G - H|^2 / (|G|^2 + |H|^2), in 0..1 for any style (Cheng et al. 2021). The divisor is only a weight."""
-    scale = jax.lax.stop_gradient(jnp.sum(result**2) + jnp.sum(style**2))
-    return jnp.sum((result - style) ** 2) / (scale + 1e-4)
+    """|G - H|^2 / (|G|^2 + |H|^2), in 0..1 for any style (Cheng et al. 2021).
+
+    The gradient passes through the divisor. Stopped there, it would favour a fainter texture than the style's.
+    """
+    return jnp.sum((result - style) ** 2) / (jnp.sum(result**2) + jnp.sum(style**2) + 1e-4)
 
 
 def _uncentred(moments: Moments) -> Array:
     return moments.variance + jnp.outer(moments.mean, moments.mean)
 
 
-def loss_terms(weights: Loss, picture: Array, result: Description, content: Description, style: Description) -> dict[str, Array]:
+def loss_terms(
+    weights: Loss, picture: Array, result: Description, content: Description, style: Description
+) -> dict[str, Array]:
     """Return every term whose weight is not 0, unweighted."""
 
     def over_taps(distance: Callable[[Moments, Moments], Array]) -> Array:

@@ -46,7 +46,9 @@ def _principal_keys(model: Model, images: list[np.ndarray]) -> PyTree:
     rows = np.concatenate([(x - x.mean((0, 1))).reshape(-1, x.shape[-1]) / (x.std() + 1e-6) for x in maps])
     variances, directions = np.linalg.eigh(rows.T @ rows)
     size = model.architecture.key_size - 3
-    return key_params(jnp.asarray(directions[:, ::-1][:, :size], jnp.float32), jnp.sqrt(variances[::-1][:size].astype("f")))
+    return key_params(
+        jnp.asarray(directions[:, ::-1][:, :size], jnp.float32), jnp.sqrt(variances[::-1][:size].astype("f"))
+    )
 
 
 def _fresh_model(config: Config) -> Model:
@@ -71,5 +73,11 @@ def starting_models(config: Config, contents: Samples, styles: Samples) -> tuple
         model = rescale_encoder(_fresh_model(config), images, config.encoder_scaling)
         if model.architecture.is_multilevel:
             model = dataclasses.replace(model, params=model.params | {"keys": _principal_keys(model, images)})
-    judge = rescale_encoder(load_model(config.loss.network), images, config.encoder_scaling) if config.loss.network else model
-    return model, Model({"encoder": judge.params["encoder"]}, dataclasses.replace(judge.architecture, decoder="none"), judge.origin)
+    judge = (
+        rescale_encoder(load_model(config.loss.network), images, config.encoder_scaling)
+        if config.loss.network
+        else model
+    )
+    return model, Model(
+        {"encoder": judge.params["encoder"]}, dataclasses.replace(judge.architecture, decoder="none"), judge.origin
+    )

@@ -73,7 +73,9 @@ class Stepper:
             return select_levels(model, batch.images, batch.description.activations, all_cells(batch.images, 1))
         return encode(model, batch.images, dtype=self._dtype)
 
-    def _loss(self, model: Model, judge: Model, content: Batch, style: Batch, eps: Array) -> tuple[Array, dict[str, Array]]:
+    def _loss(
+        self, model: Model, judge: Model, content: Batch, style: Batch, eps: Array
+    ) -> tuple[Array, dict[str, Array]]:
         config = self._config
         mixed, transport = jax.vmap(
             lambda *example: transfer_features(model, *example, tol=config.tol, max_iters=config.max_iters)
@@ -87,8 +89,12 @@ class Stepper:
         unconverged = jnp.zeros(()) if transport is None else jnp.mean(~transport.converged)
         return loss, terms | {"loss": loss, "unconverged": unconverged}
 
-    def _step_on_device(self, state: State, frozen: Model, judge: Model, content: Batch, style: Batch, eps: Array) -> State:
-        gradient = jax.grad(lambda params: self._loss(_with_params(frozen, params), judge, content, style, eps), has_aux=True)
+    def _step_on_device(
+        self, state: State, frozen: Model, judge: Model, content: Batch, style: Batch, eps: Array
+    ) -> State:
+        gradient = jax.grad(
+            lambda params: self._loss(_with_params(frozen, params), judge, content, style, eps), has_aux=True
+        )
         gradients, metrics = jax.lax.pmean(gradient(state.params), DEVICE_AXIS)
         updates, optimizer = self._optimizer.update(gradients, state.optimizer, state.params)
         sums = jax.tree.map(jnp.add, state.sums, metrics | {"gradient_norm": optax.tree.norm(gradients)})

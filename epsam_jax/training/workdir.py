@@ -24,8 +24,8 @@ CHECKPOINT_VERSION = 1
 def _settings(config: Config) -> dict[str, Any]:
     settings = flatten_dict(json.loads(json.dumps(dataclasses.asdict(config))), sep=".")
     for key in ("content.source", "style.source"):
-        if Path(settings[key]).is_dir():
-            settings[key] = str(Path(settings[key]).resolve())
+        # A run may move to another machine or installation, so a folder is known by its name and number of files.
+        settings[key] = Path(settings[key]).resolve().name if Path(settings[key]).is_dir() else settings[key]
     return {key: value for key, value in settings.items() if key not in FREE_ON_RESUME}
 
 
@@ -33,7 +33,9 @@ def check_workdir(path: Path, config: Config, pictures: list[int]) -> None:
     """Refuse a folder that holds anything that this run would overwrite, unless it is this run's own."""
     record = path / "config.json"
     if not record.exists():
-        if taken := [name for name in ("model.safetensors", "metrics.jsonl", "checkpoints") if (path / name).exists()]:
+        if taken := [
+            name for name in ("model.safetensors", "metrics.jsonl", "checkpoints", "start") if (path / name).exists()
+        ]:
             raise InputError(f"{path} holds {taken[0]} but no config.json; choose another --workdir")
         return
     try:
@@ -46,19 +48,33 @@ def check_workdir(path: Path, config: Config, pictures: list[int]) -> None:
     # A setting that is newer than the folder had its default there.
     old, new = _settings(Config()) | old, _settings(config) | {"number of files": pictures}
     if changed := [f"{key} was {old[key]}, now {new[key]}" for key in new if old[key] != new[key]]:
-        raise InputError(f"{path} belongs to a run with another config ({'; '.join(changed[:4])}); choose another --workdir")
+        raise InputError(
+            f"{path} belongs to a run with another config ({'; '.join(changed[:4])}); choose another --workdir"
+        )
+
+
+def _start_paths(path: Path) -> list[Path]:
+    return [path / "start" / f"{name}.safetensors" for name in ("model", "judge")]
+
+
+def load_start(path: Path) -> tuple[Model, Model] | None:
+    """Return the starting model and the judge as first made, so that resuming needs no download or calibration."""
+    model, judge = _start_paths(path)
+    return (load_model(model), load_model(judge)) if judge.exists() and (path / "config.json").exists() else None
 
 
 class Workdir:
     """Every host takes part in checkpoints; only the first writes the other files."""
 
-    def __init__(self, path: Path, config: Config, pictures: list[int]) -> None:
+    def __init__(self, path: Path, config: Config, pictures: list[int], start: tuple[Model, Model]) -> None:
         self.path, self._writes = path, jax.process_index() == 0
         self.model_path, self._log_path = path / "model.safetensors", path / "metrics.jsonl"
         if self._writes:
             record = {"format_version": CHECKPOINT_VERSION, "settings": _settings(config), "pictures": pictures}
             with atomic_path(path / "config.json") as scratch:
                 scratch.write_text(json.dumps(record, indent=1))
+            for model, file in zip(start, _start_paths(path), strict=True):
+                save_model(model, file)
         self._checkpointer = ocp.training.Checkpointer(
             (path / "checkpoints").resolve(),
             save_decision_policy=ocp.training.save_decision_policies.FixedIntervalPolicy(1),
@@ -76,17 +92,9 @@ class Workdir:
         """Steps past the checkpoint will run again. A kill may also have left half a line."""
         lines = self._log_path.read_text().splitlines(keepends=True) if self._log_path.exists() else []
         with atomic_path(self._log_path) as scratch:
-            scratch.write_text("".join(line for line in lines if line.endswith("\n") and json.loads(line)["step"] <= step))
-
-    def load_start(self) -> tuple[Model, Model] | None:
-        """Return the starting model and the judge as first made, so that resuming needs no download or calibration."""
-        paths = self.path / "start" / "model.safetensors", self.path / "start" / "judge.safetensors"
-        return (load_model(paths[0]), load_model(paths[1])) if self.first_step else None
-
-    def save_start(self, model: Model, judge: Model) -> None:
-        if self._writes:
-            save_model(model, self.path / "start" / "model.safetensors")
-            save_model(judge, self.path / "start" / "judge.safetensors")
+            scratch.write_text(
+                "".join(line for line in lines if line.endswith("\n") and json.loads(line)["step"] <= step)
+            )
 
     def restore(self, like: PyTree) -> PyTree:
         # Host arrays, so that a checkpoint knows nothing of devices.

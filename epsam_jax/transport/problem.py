@@ -98,7 +98,12 @@ class Problem:
         memory_budget: int,
     ) -> "Problem":
         content, style = as_float(content), as_float(style)
-        if content.ndim != 2 or style.ndim != 2 or content.shape[1] != style.shape[1] or 0 in content.shape + style.shape:
+        if (
+            content.ndim != 2
+            or style.ndim != 2
+            or content.shape[1] != style.shape[1]
+            or 0 in content.shape + style.shape
+        ):
             raise ValueError(f"expected content [n, d] and style [m, d], got {content.shape} and {style.shape}")
         n, m, dtype = len(content), len(style), jnp.result_type(content, style)
         block, unit_style = block_rows(n, m, memory_budget), unit(style)

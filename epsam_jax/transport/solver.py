@@ -68,7 +68,9 @@ def _scale(problem: Problem, potential: Array, tol: Array, max_iters: Array) -> 
 
     # The first pass only measures the start, so it is not counted.
     zeros = jnp.zeros_like(targets)
-    start = _Scaling(jnp.zeros_like(problem.content_weights), zeros, zeros, jnp.full_like(problem.eps, jnp.inf), jnp.int32(-1))
+    start = _Scaling(
+        jnp.zeros_like(problem.content_weights), zeros, zeros, jnp.full_like(problem.eps, jnp.inf), jnp.int32(-1)
+    )
     return jax.lax.while_loop(unfinished, iterate, start)
 
 

@@ -7,7 +7,7 @@ from epsam_jax.model.encoder import layer_names
 from epsam_jax.model.model import Architecture, Model
 from epsam_jax.weights.model_file import Tensors, build_model, list_names
 
-_IMAGENET_MEAN, _IMAGENET_STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+IMAGENET_MEAN, IMAGENET_STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 
 _TORCHVISION_LAYERS = {"vgg16": (0, 2, 5, 7, 10, 12, 14, 17), "vgg19": (0, 2, 5, 7, 10, 12, 14, 16, 19)}
 _AUTHORS_ENCODER = ("1.2", "2.1", "2.5", "3.1", "3.5", "4.1", "4.4", "4.7", "4.11")
@@ -31,15 +31,17 @@ def _from_torchvision(state: Tensors) -> Model:
     variant = "vgg19" if "features.16.weight" in state else "vgg16"
     layers = zip(layer_names(variant), _TORCHVISION_LAYERS[variant], strict=True)
     tensors = _convolutions(state, {f"encoder/{name}": f"features.{index}" for name, index in layers})
-    tensors["encoder/preprocess/kernel"] = np.diag(1 / _IMAGENET_STD)
-    tensors["encoder/preprocess/bias"] = -_IMAGENET_MEAN / _IMAGENET_STD
+    tensors["encoder/preprocess/kernel"] = np.diag(1 / IMAGENET_STD)
+    tensors["encoder/preprocess/bias"] = -IMAGENET_MEAN / IMAGENET_STD
     return build_model(Architecture(variant, decoder="none"), tensors, f"{variant} in torchvision's layout")
 
 
 def _from_authors(state: Tensors) -> Model:
     names = layer_names("vgg19")
     sources = {f"encoder/{name}": f"enc_{index}" for name, index in zip(names, _AUTHORS_ENCODER, strict=True)}
-    sources |= {f"decoder/{name}": f"decoder.{index}" for name, index in zip(names[::-1], _AUTHORS_DECODER, strict=True)}
+    sources |= {
+        f"decoder/{name}": f"decoder.{index}" for name, index in zip(names[::-1], _AUTHORS_DECODER, strict=True)
+    }
     tensors = _convolutions(state, sources | {"encoder/preprocess": "enc_1.0", "gate": "alpha_predictor.0"})
     tensors["encoder/preprocess/kernel"] = tensors["encoder/preprocess/kernel"][0, 0]
     # Their gate reads the cosine similarity, Eq. 15 the distance.

@@ -45,7 +45,9 @@ def download(repository: str) -> Path:
     try:
         return Path(huggingface_hub.hf_hub_download(repository, "model.safetensors"))
     except OSError as error:
-        raise InputError(f"cannot download {repository} from huggingface.co; give the path of a copy instead") from error
+        raise InputError(
+            f"cannot download {repository} from huggingface.co; give the path of a copy instead"
+        ) from error
 
 
 def load_model(source: PathLike = "default") -> Model:
@@ -61,7 +63,9 @@ def load_model(source: PathLike = "default") -> Model:
         if start.startswith(_TORCH_MAGIC) and start[8:] != b"{":
             return from_state_dict(_read_torch(path))
         metadata, tensors = read_safetensors(path)
-        return from_model_file(metadata[METADATA_KEY], tensors) if METADATA_KEY in metadata else from_state_dict(tensors)
+        return (
+            from_model_file(metadata[METADATA_KEY], tensors) if METADATA_KEY in metadata else from_state_dict(tensors)
+        )
     except FileNotFoundError:
         raise InputError(f"model {name}: no such file, and not a shipped model ({', '.join(SHIPPED)})") from None
     except (OSError, InputError) as error:

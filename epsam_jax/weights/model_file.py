@@ -56,7 +56,9 @@ def build_model(architecture: Architecture, tensors: Tensors, origin: str) -> Mo
     faults = {
         "missing": [name for name in expected if name not in tensors],
         "unexpected": [name for name in tensors if name not in expected],
-        "wrong shape in": [name for name in expected if name in tensors and tensors[name].shape != expected[name].shape],
+        "wrong shape in": [
+            name for name in expected if name in tensors and tensors[name].shape != expected[name].shape
+        ],
         "non-finite values in": [name for name, x in tensors.items() if not np.isfinite(x).all()],
     }
     if any(faults.values()):

@@ -1,0 +1,172 @@
+"""Time `assign` beside ott-jax, POT and an eager PyTorch solver, with each one's error beside its time.
+
+    python benchmarks/assign.py [--sizes 1024 4096 16384] [--eps 1 1e-2] [--modes forward gradient]
+
+Every solver gets the same relu4_1 vectors of the example pictures and computes A @ style from them, cost included.
+"""
+
+import argparse
+import math
+import platform
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import ot
+import torch
+from ott.geometry.geometry import Geometry
+from ott.solvers import linear
+from PIL import ImageOps
+
+import epsam_jax as ea
+from epsam_jax import examples
+from epsam_jax.transport import SWEEP_EPS
+from epsam_jax.transport.problem import unit
+
+TOL = 1e-2  # Asked of every solver that has a column tolerance.
+PEER_MAX_ITERS = 300
+
+
+def features(count: int) -> list[np.ndarray]:
+    model, side = ea.load_model(), 8 * math.isqrt(count)
+    images = [ImageOps.fit(ea.read_image(path), (side, side)) for path in (examples.CONTENT, examples.STYLE)]
+    return [np.array(ea.encode(model, np.asarray(x, np.float32) / 255)["relu4_1"]).reshape(-1, 512) for x in images]
+
+
+def ours(content: Any, style: Any, eps: Any) -> tuple[Any, Any]:
+    return ea.assign(content, style, eps, tol=TOL)
+
+
+def ott_jax(content: Any, style: Any, eps: Any) -> tuple[Any, Any]:
+    geometry = Geometry(1 - unit(content) @ unit(style).T, epsilon=eps)
+    # Checking after every iteration suits the two or three that a large eps needs.
+    solution = linear.solve(geometry, threshold=TOL, max_iterations=PEER_MAX_ITERS, inner_iterations=1)
+    matrix = len(content) * solution.matrix
+    return matrix @ style, (matrix.sum(1), matrix.sum(0))
+
+
+def _torch_cost(content: torch.Tensor, style: torch.Tensor) -> torch.Tensor:
+    return 1 - torch.nn.functional.normalize(content) @ torch.nn.functional.normalize(style).T
+
+
+def pot(content: torch.Tensor, style: torch.Tensor, eps: float) -> tuple[Any, Any]:
+    a, b = (torch.full((len(x),), 1 / len(x)) for x in (content, style))
+    # POT's threshold is on the Euclidean norm of the column error.
+    plan = ot.sinkhorn(a, b, _torch_cost(content, style), eps, stopThr=TOL / len(b) ** 0.5, numItermax=PEER_MAX_ITERS)
+    return len(a) * (plan @ style), plan
+
+
+def eager_torch(content: torch.Tensor, style: torch.Tensor, eps: float) -> tuple[Any, Any]:
+    """Log domain, columns last, at most 100 iterations, until the row potential's summed change is under 0.01."""
+    cost = _torch_cost(content, style)
+    f, g = torch.zeros(len(content), 1), torch.zeros(1, len(style))
+    for _ in range(100):
+        change = -eps * (math.log(len(content)) + ((f + g - cost) / eps).logsumexp(1, keepdim=True))
+        f = f + change
+        g = g - eps * (math.log(len(style)) + ((f + g - cost) / eps).logsumexp(0, keepdim=True))
+        if change.abs().sum() < 0.01:
+            break
+    plan = ((f + g - cost) / eps).exp()
+    return len(content) * (plan @ style), plan
+
+
+class Solver(NamedTuple):
+    function: Callable[..., tuple[Any, Any]]
+    in_torch: bool
+
+
+SOLVERS = {
+    "epsam_jax": Solver(ours, False),
+    "ott-jax": Solver(ott_jax, False),
+    "POT": Solver(pot, True),
+    "PyTorch": Solver(eager_torch, True),
+}
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _run_jax(function: Callable[..., Any], gradient: bool, content: Any, style: Any, eps: Any) -> tuple[Any, Any]:
+    def loss(*vectors: Any) -> tuple[Any, Any]:
+        assigned, plan = function(*vectors, eps)
+        return jnp.mean((assigned - content) ** 2), plan
+
+    return jax.grad(loss, (0, 1), has_aux=True)(content, style) if gradient else function(content, style, eps)
+
+
+def _run_torch(function: Callable[..., Any], gradient: bool, content: Any, style: Any, eps: float) -> tuple[Any, Any]:
+    vectors = [torch.from_numpy(x).requires_grad_(gradient) for x in (content, style)]
+    assigned, plan = function(*vectors, eps)
+    result = (
+        torch.autograd.grad(((assigned - torch.from_numpy(content)) ** 2).mean(), vectors) if gradient else assigned
+    )
+    return result, plan.detach()
+
+
+def _error(plan: Any, content: np.ndarray, style: np.ndarray) -> float:
+    """Return the worse of the mean relative errors of the rows and of the columns, measured alike for all."""
+    if isinstance(plan, ea.Transport):
+        matrix = ea.assignment_matrix(content, style, plan)
+        plan = matrix.sum(1), matrix.sum(0)
+    elif isinstance(plan, torch.Tensor):
+        plan = len(content) * plan.sum(1), len(content) * plan.sum(0)
+    return float(np.max([np.abs(np.asarray(sums) - 1).mean() for sums in plan]))
+
+
+def measure(
+    solver: Solver, gradient: bool, vectors: list[np.ndarray], eps: float, patience: float
+) -> tuple[float, str]:
+    """Return the best time of up to five runs within `patience` seconds, and a table cell."""
+    if solver.in_torch:
+        run = partial(_run_torch, solver.function, gradient, *vectors, eps)
+    else:
+        arguments = jax.device_put((*vectors, np.float32(eps)))
+        run = partial(_run_jax.lower(solver.function, gradient, *arguments).compile(), *arguments)
+    times: list[float] = []
+    while len(times) < 5 and sum(times) < patience:
+        start = time.perf_counter()
+        result, plan = jax.block_until_ready(run())
+        times.append(time.perf_counter() - start)
+    error = _error(plan, *vectors)
+    if not math.isfinite(error) or not all(np.isfinite(np.asarray(x)).all() for x in jax.tree.leaves(result)):
+        return math.inf, "fails"
+    return min(times), f"{min(times):.3f} ({error:.1%})"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1024, 4096, 16384], help="square numbers")
+    parser.add_argument("--eps", type=float, nargs="+", default=SWEEP_EPS)
+    parser.add_argument("--modes", nargs="+", choices=("forward", "gradient"), default=["forward", "gradient"])
+    parser.add_argument("--patience", type=float, default=2, help="seconds after which a timing is not repeated")
+    parser.add_argument("--give-up", type=float, default=60, help="skip a peer that is on course for more seconds")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    print(f"{jax.devices()[0].device_kind} ({platform.machine()}), jax {jax.__version__}, torch {torch.__version__}\n")
+    print("| Mode | Vectors | eps | " + " | ".join(SOLVERS) + " | Ratio |\n" + "|---" * (len(SOLVERS) + 4) + "|")
+    per_pair: dict[tuple[str, float, str], float] = {}  # Seconds per entry of the plan, at the last size.
+    for size in sorted(options.sizes):
+        vectors = features(size)
+        for mode in options.modes:
+            for eps in options.eps:
+                results = {}
+                for name, solver in SOLVERS.items():
+                    # Unrolled PyTorch gradients keep n x m arrays per iteration, so time stands in for memory too.
+                    limit = options.give_up / (8 if solver.in_torch and mode == "gradient" else 1)
+                    if solver.function is not ours and per_pair.get((mode, eps, name), 0) * size**2 > limit:
+                        results[name] = math.inf, "skipped"
+                        continue
+                    results[name] = measure(solver, mode == "gradient", vectors, eps, options.patience)
+                    per_pair[mode, eps, name] = results[name][0] / size**2
+                # POT's default solver underflows below 1e-2.
+                rival = min(results[name][0] for name in (("ott-jax", "POT") if eps >= 1e-2 else ("ott-jax",)))
+                ratio = f"{rival / results['epsam_jax'][0]:.1f}" if math.isfinite(rival) else ""
+                cells = " | ".join(cell for _, cell in results.values())
+                print(f"| {mode} | {size} | {eps:g} | {cells} | {ratio} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,9 @@
+"""Table 4, "No-Mix": the assigned style alone."""
+
+from pathlib import Path
+
+from epsam_jax.training.config import Config, load_config
+
+
+def get_config() -> Config:
+    return load_config(Path(__file__).with_name("ablation_full.py"), ["model.method=no_mix"])

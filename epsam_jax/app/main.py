@@ -1,0 +1,52 @@
+"""The `epsam` command."""
+
+import argparse
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from epsam_jax.app import convert_command, evaluate_command, runtime, serve_command, stylize_command, train_command
+from epsam_jax.errors import InputError
+
+_COMMANDS = {
+    "stylize": stylize_command,
+    "train": train_command,
+    "convert": convert_command,
+    "evaluate": evaluate_command,
+    "serve": serve_command,
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = _Parser(prog="epsam", description="Style transfer with one knob, eps.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        # So that "--eps -1e-2" is told what is wrong with it, not that it lacks a value.
+        command._negative_number_matcher = re.compile(r"-(\.?\d|inf|nan)")
+        module.add_arguments(command)
+    # --config.KEY=VALUE has no fixed set of names for argparse to know.
+    rewritten = [re.sub(r"^--config\.", "--set=", argument) for argument in arguments]
+    return parser.parse_args(rewritten)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        options = _parse(sys.argv[1:] if arguments is None else arguments)
+        runtime.cache_compiled_programs()
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+            return _COMMANDS[options.command].run(options)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130

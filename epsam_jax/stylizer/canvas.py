@@ -1,0 +1,105 @@
+"""A picture made ready for the networks: hidden colours removed, cut into windows whose shapes repeat."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageStat
+
+from epsam_jax.model.grid import CELL
+
+MAX_WHOLE_CELLS = 34_000  # A little over 1920 x 1080.
+TILE_CELLS = 128
+_SHAPE_STEP = 8  # Cells. Arrays are padded to a multiple, so that similar sizes share a compiled program.
+_ALIGNMENT = 4  # Cells. Windows that start on Winograd's tile boundaries round as the whole picture does.
+
+Cells = tuple[slice, slice]
+
+
+class Window(NamedTuple):
+    cells: Cells
+    """What the networks see."""
+    core: Cells
+    """The part that is far enough from a cut to be exact. The cores of all windows tile the picture."""
+    shape: tuple[int, int]
+    """Of the padded array, in cells."""
+
+    @property
+    def origin(self) -> np.ndarray:
+        return np.array([span.start for span in self.cells], np.int32)
+
+    @property
+    def extent(self) -> np.ndarray:
+        return np.array([span.stop - span.start for span in self.cells], np.int32)
+
+    @property
+    def local_core(self) -> Cells:
+        rows, columns = (slice(c.start - w.start, c.stop - w.start) for c, w in zip(self.core, self.cells, strict=True))
+        return rows, columns
+
+    def core_of(self, per_cell: np.ndarray) -> np.ndarray:
+        """Return a map of the whole picture on this window's array, with 0 outside the core."""
+        local = np.zeros(self.shape, np.float32)
+        local[self.local_core] = per_cell[self.core]
+        return local
+
+
+def in_pixels(cells: Cells) -> Cells:
+    rows, columns = (slice(span.start * CELL, span.stop * CELL) for span in cells)
+    return rows, columns
+
+
+def _round_up(value: float, step: int) -> int:
+    return math.ceil(value / step) * step
+
+
+def padded_shape(cells: tuple[int, ...]) -> tuple[int, int]:
+    return _round_up(cells[0], _SHAPE_STEP), _round_up(cells[1], _SHAPE_STEP)
+
+
+def windows(cells: tuple[int, ...], halo: int) -> list[Window]:
+    """Cover a grid of cells with as few windows as memory allows, overlapping by at least `halo` cells."""
+    whole, halo = math.prod(padded_shape(cells)) <= MAX_WHOLE_CELLS, _round_up(halo, _ALIGNMENT)
+
+    def cuts(length: int) -> list[tuple[slice, slice]]:
+        step = length if whole else _round_up(length / math.ceil(length / TILE_CELLS), _ALIGNMENT)
+        return [
+            (slice(max(0, start - halo), min(length, start + step + halo)), slice(start, min(length, start + step)))
+            for start in range(0, length, step)
+        ]
+
+    axes = [cuts(length) for length in cells]
+    shape = padded_shape(tuple(max(seen.stop - seen.start for seen, _ in axis) for axis in axes))
+    return [Window((row[0], column[0]), (row[1], column[1]), shape) for row, column in itertools.product(*axes)]
+
+
+def cell_means(mask: Image.Image) -> np.ndarray:
+    """Return an 8-bit map's mean per cell, in 0..1."""
+    return np.asarray(mask.reduce(CELL), np.float32) / 255
+
+
+class Canvas:
+    def __init__(self, image: Image.Image) -> None:
+        self.size = image.size
+        self.alpha = image.getchannel("A") if image.mode == "RGBA" else None
+        self.opacity = (
+            cell_means(self.alpha) if self.alpha else np.ones([-(-side // CELL) for side in image.size[::-1]], "f")
+        )
+        photo = seen = image.convert("RGB") if self.alpha else image
+        if self.alpha:
+            visible = self.alpha.point(lambda value: 255 * (value > 0))
+            mean = ImageStat.Stat(photo, visible).mean if visible.getbbox() else (0, 0, 0)
+            backdrop = Image.new("RGB", image.size, tuple(map(round, mean)))
+            photo, seen = Image.composite(photo, backdrop, visible), Image.composite(photo, backdrop, self.alpha)
+        self.photo = np.asarray(photo)
+        """The picture's own colours."""
+        self.seen = np.asarray(seen) if self.alpha else self.photo
+        """What the encoder is shown."""
+
+    def pixels(self, window: Window) -> np.ndarray:
+        part = self.seen[in_pixels(window.cells)]
+        part = np.pad(part, [(0, -side % CELL) for side in part.shape[:2]] + [(0, 0)], "symmetric")
+        return np.pad(
+            part, [(0, cells * CELL - side) for cells, side in zip(window.shape, part.shape, strict=False)] + [(0, 0)]
+        )

@@ -1,0 +1,112 @@
+"""The model's steps, compiled per window shape, and run over the windows of a picture of any size."""
+
+import warnings
+from collections.abc import Iterator
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from epsam_jax.errors import ConvergenceWarning
+from epsam_jax.model.encoder import Features
+from epsam_jax.model.grid import Extent
+from epsam_jax.model.model import Model
+from epsam_jax.model.pipeline import decode, encode
+from epsam_jax.model.transfer import Plan, Style, as_style, key_map, measure_levels, pool_levels, solve, transfer
+from epsam_jax.stylizer.canvas import Canvas, Window, in_pixels, padded_shape, windows
+
+_ENCODER_REACH = 7  # Cells on each side that a feature of VGG-19 depends on.
+
+_measure, _pool, _solve = jax.jit(measure_levels), jax.jit(pool_levels), jax.jit(solve)
+
+
+@jax.jit
+def _encode(model: Model, pixels: Array, cells: Extent) -> Features:
+    return encode(model, pixels.astype(jnp.float32) / 255, cells=cells)
+
+
+_as_style = jax.jit(as_style)
+
+
+@jax.jit
+def _paint(model: Model, features: Features, style: Style, plan: Plan, cells: Extent, origin: Extent) -> Array:
+    return jnp.clip(decode(model, transfer(model, features, style, plan, cells, origin), cells=cells), 0, 1) * 255
+
+
+def _decoder_reach(model: Model) -> int:
+    """Return how many cells on each side a pixel depends on, beyond the encoder's reach."""
+    if not model.architecture.is_multilevel:
+        return 3
+    return 4 + int(np.ceil(np.dot(model.architecture.decoder_depths, (0.25, 0.5, 1, 2))))
+
+
+def encode_style(model: Model, canvas: Canvas) -> Style:
+    rows, columns = canvas.opacity.shape
+    everything = slice(0, rows), slice(0, columns)
+    window = Window(everything, everything, padded_shape((rows, columns)))
+    return _as_style(
+        _encode(model, canvas.pixels(window), window.extent), window.core_of(canvas.opacity), window.extent
+    )
+
+
+class PreparedContent:
+    """A photograph and, if it fits one window, its features. A larger one is encoded window by window when needed."""
+
+    def __init__(self, model: Model, canvas: Canvas) -> None:
+        self.model, self.canvas = model, canvas
+        first, *others = windows(canvas.opacity.shape, 0)
+        self._features = None if others else _encode(model, canvas.pixels(first), first.extent)
+
+    def _encoded_windows(self, halo: int) -> Iterator[tuple[Window, Features]]:
+        for window in windows(self.canvas.opacity.shape, halo):
+            yield window, self._features or _encode(self.model, self.canvas.pixels(window), window.extent)
+
+    def plans(self, regions: list[tuple[Style, np.ndarray]], eps_values: list[float]) -> list[list[Plan]]:
+        """Solve one assignment, with one set of statistics, for each eps and each (style, weights per cell)."""
+        shape = padded_shape(self.canvas.opacity.shape)
+        keys, parts = None, []
+        for window, features in self._encoded_windows(_ENCODER_REACH):
+            window_keys = np.asarray(key_map(features))
+            keys = np.zeros((*shape, window_keys.shape[-1]), np.float32) if keys is None else keys
+            keys[window.core] = window_keys[window.local_core]
+            parts.append(jax.block_until_ready([_measure(features, window.core_of(weights)) for _, weights in regions]))
+
+        plans: list[list[Plan]] = [[] for _ in eps_values]
+        for (style, weights), measured in zip(regions, zip(*parts, strict=True), strict=True):
+            counts = np.array([part["relu4_1"].count for part in measured])
+            moments = _pool(measured, counts) if len(measured) > 1 else measured[0]
+            masses = np.pad(
+                weights, [(0, full - side) for full, side in zip(shape, weights.shape, strict=True)]
+            ).ravel()
+            for row, eps in zip(plans, eps_values, strict=True):
+                row.append(_checked(_solve(self.model, keys, moments, style, np.float32(eps), content_weights=masses)))
+        return plans
+
+    def paint(
+        self, styles: list[Style], plans: list[list[Plan]]
+    ) -> Iterator[tuple[int, tuple[slice, slice], list[np.ndarray]]]:
+        """Yield (index into `plans`, pixels of the picture, those pixels in 0..255 in each style)."""
+        for window, features in self._encoded_windows(_ENCODER_REACH + _decoder_reach(self.model)):
+            area = in_pixels(window.core)
+            height, width, _ = self.canvas.photo[area].shape
+            for index, row in enumerate(plans):
+                layers = [
+                    _paint(self.model, features, style, plan, window.extent, window.origin)
+                    for style, plan in zip(styles, row, strict=True)
+                ]
+                yield index, area, [np.asarray(x)[in_pixels(window.local_core)][:height, :width] for x in layers]
+
+
+def _checked(plan: Plan) -> Plan:
+    transport = plan.transport
+    if transport is None:
+        return plan
+    if not transport.converged:
+        warnings.warn(
+            f"the assignment at eps {float(transport.eps):g} did not converge: its column error is "
+            f"{float(transport.error):.1%} after {int(transport.num_iters)} iterations",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return plan

@@ -1,0 +1,78 @@
+"""What keeps a video from flickering.
+
+Given its plan, a frame is painted locally. So the plan is held while the scene stays, and a moving object then
+changes only its own surroundings.
+"""
+
+from collections.abc import Callable
+
+import jax
+import numpy as np
+from PIL import Image
+
+from epsam_jax.model.grid import CELL
+from epsam_jax.model.transfer import Plan, pool_levels
+
+# In 8-bit levels.
+_NOISE_MEAN, _NOISE_PEAK = 3, 24  # A cell that changes by less shows only the noise of the sensor or the codec.
+_MOVED = 10
+_CUT = 24  # A change of palette this large is a new scene.
+
+_MOVED_SHARE = 0.2  # Of the cells, since the last solve. Up to this the plan is held.
+_MIN_RATE = 0.2
+
+
+@jax.jit
+def _ease(old: Plan, new: Plan, rate: float) -> Plan:
+    moments = pool_levels([old.moments, new.moments], jax.numpy.array([1 - rate, rate]))
+    if old.transport is None or new.transport is None:
+        return Plan(moments, None)
+    potential = (1 - rate) * old.transport.style_potential + rate * new.transport.style_potential
+    return Plan(moments, new.transport._replace(style_potential=potential))
+
+
+def _cell_colours(pixels: np.ndarray) -> np.ndarray:
+    return np.asarray(Image.fromarray(pixels).reduce(CELL), np.float32)
+
+
+class Steadier:
+    """The memory of one video: one frame and one plan per region."""
+
+    def __init__(self) -> None:
+        self._held = np.zeros((0, 0, 3), np.uint8)
+        self._solved_colours = np.zeros((0, 0, 3), np.float32)
+        self._plans: list[Plan] = []
+
+    def denoise(self, pixels: np.ndarray) -> np.ndarray:
+        """Keep showing the encoder a cell's old pixels until it really changes: the assignment would amplify noise."""
+        if pixels.shape == self._held.shape:
+            difference = np.maximum(pixels, self._held) - np.minimum(pixels, self._held)
+            # Saturating the large differences lets one mean per cell catch both kinds of change.
+            changed = _cell_colours(np.where(difference > _NOISE_PEAK, np.uint8(255), difference)).max(-1) > _NOISE_MEAN
+            changed = changed.repeat(CELL, 0).repeat(CELL, 1)[: len(pixels), : pixels.shape[1], None]
+            pixels = np.where(changed, pixels, self._held)
+        self._held = pixels
+        return pixels
+
+    def _rate(self, colours: np.ndarray) -> float:
+        """Return how far to move towards this frame's own plan."""
+        old = self._solved_colours
+        if colours.shape != old.shape:
+            return 1.0
+        # Statistics of a blank frame cannot serve even a small title that appears on it.
+        contrasts = [x.std((0, 1)).mean() + 2 for x in (colours, old)]
+        if max(contrasts) > 1.5 * min(contrasts):
+            return 1.0
+        if np.mean(np.abs(colours - old).max(-1) > _MOVED) < _MOVED_SHARE:
+            return 0.0
+        palette_change = np.abs(np.sort(colours.reshape(-1, 3), 0) - np.sort(old.reshape(-1, 3), 0)).mean()
+        return float(np.clip(palette_change / _CUT, _MIN_RATE, 1))
+
+    def plans(self, solve: Callable[[], list[Plan]]) -> list[Plan]:
+        """Return the plans for the frame that `denoise` saw last, calling `solve` only if the scene has moved."""
+        colours = _cell_colours(self._held)
+        if rate := self._rate(colours):
+            new = solve()
+            self._plans = new if rate == 1 else [_ease(*pair, rate) for pair in zip(self._plans, new, strict=True)]
+            self._solved_colours = colours
+        return self._plans

@@ -1,0 +1,63 @@
+import os
+
+import jax
+import numpy as np
+import pytest
+
+import epsam_jax as ea
+from epsam_jax import examples
+from epsam_jax.app import runtime
+from epsam_jax.app.main import main
+from tests.support import picture
+
+TINY = {"encoder": "vgg16", "encoder_widths": (4, 4, 8, 8)}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compile_once(tmp_path_factory):
+    """Compiling is most of the suite's time, so the commands that it starts share a cache with it."""
+    cache = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("compiled")))
+    jax.config.update("jax_compilation_cache_dir", cache)
+    runtime.cache_compiled_programs()
+
+
+@pytest.fixture(scope="session")
+def shipped():
+    return ea.load_model("default")
+
+
+@pytest.fixture(scope="session")
+def stylizer(shipped):
+    return ea.Stylizer(shipped)
+
+
+@pytest.fixture(scope="session")
+def tiny_mirrored():
+    return ea.init_model(ea.Architecture(**TINY), jax.random.key(0))
+
+
+@pytest.fixture(scope="session")
+def tiny_multilevel():
+    architecture = ea.Architecture(
+        **TINY, decoder="multilevel", decoder_widths=(4, 4, 8, 8), decoder_depths=(0, 0, 1, 0), key_size=8
+    )
+    return ea.init_model(architecture, jax.random.key(0))
+
+
+@pytest.fixture(scope="session")
+def vgg_vectors(shipped):
+    """1,024 real relu4_1 vectors of a photograph, and as many of a painting."""
+    images = picture(examples.CONTENT, 256), picture(examples.STYLE, 256)
+    return [np.asarray(ea.encode(shipped, image)["relu4_1"]).reshape(-1, 512) for image in images]
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Run `epsam` in an empty folder and return (exit code, standard output, standard error)."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        code = main([str(argument) for argument in arguments])
+        return code, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,13 @@
+import pytest
+
+from epsam_jax import examples
+
+
+@pytest.fixture(scope="session")
+def night(stylizer):
+    return stylizer.prepare_style(examples.STYLE, 48)
+
+
+@pytest.fixture(scope="session")
+def road(stylizer):
+    return stylizer.prepare_style(examples.PAINTINGS / "road_to_tarascon.jpg", 48)

@@ -1,0 +1,55 @@
+import contextlib
+import csv
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+import epsam_jax as ea
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+INPUTS = ROOT.parent / "shared" / "inputs"
+needs_inputs = pytest.mark.skipif(not INPUTS.exists(), reason="the collection of awkward files is not there")
+
+
+def awkward_cases(video=False):
+    if not INPUTS.exists():
+        return []
+    with (INPUTS / "cases.csv").open(encoding="utf-8") as file:
+        cases = [case for case in csv.DictReader(file) if case["what"].startswith("video") == video]
+    return [pytest.param(case, id=case["file"]) for case in cases]
+
+
+def crop(path, width, height=None):
+    return ImageOps.fit(ea.read_image(path), (width, height or width), Image.Resampling.LANCZOS)
+
+
+def picture(path, width, height=None):
+    return np.asarray(crop(path, width, height), np.float32) / 255
+
+
+def relative_error(actual, expected):
+    return np.linalg.norm(np.asarray(actual, float) - expected) / np.linalg.norm(expected)
+
+
+def difference(a, b):
+    return np.abs(np.asarray(a, float) - np.asarray(b, float))
+
+
+@contextlib.contextmanager
+def compilations():
+    """Collect an entry for each program that JAX lowers, whether or not a cache on disk then has it."""
+    events = []
+
+    def listen(event, *_, **__):
+        if event.endswith("jaxpr_to_mlir_module_duration"):
+            events.append(event)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        yield events
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)

@@ -1,0 +1,85 @@
+import dataclasses
+
+import pytest
+
+import epsam_jax as ea
+from epsam_jax.training.config import Config, load_config, validate
+from tests.support import ROOT
+
+CONFIGS = ROOT / "configs"
+
+
+def test_base_is_the_papers_recipe():
+    config = load_config(CONFIGS / "base.py")
+    optimizer = config.optimizer
+    assert (config.model.encoder, config.model.decoder, config.model.method) == ("vgg19", "mirrored", ea.Method())
+    assert (config.encoder_weights, config.encoder_scaling, config.init_from) == ("timm/vgg19.tv_in1k", "channel", "")
+    assert (optimizer.encoder_rate, optimizer.decoder_rate, optimizer.gate_rate) == (1e-4,) * 3
+    assert (optimizer.weight_decay, optimizer.schedule, optimizer.muon_rate, optimizer.clip_norm) == (
+        1e-5,
+        "constant",
+        0,
+        0,
+    )
+    assert (config.steps, config.batch_size, config.reuse, config.eps_range) == (160_000, 6, 1, (1e-4, 1))
+    assert [name for name, weight in dataclasses.asdict(config.loss).items() if weight] == ["content", "gram"]
+    for images in (config.content, config.style):
+        assert (images.crop, images.resize, images.keep_aspect, images.flip) == (256, (256, 256), False, False)
+    assert config == Config()
+
+
+@pytest.mark.parametrize("name", ["no_backprop", "no_mix", "constant_mix"])
+def test_an_ablation_changes_only_the_method(name):
+    ablation, full = (load_config(CONFIGS / f"ablation_{variant}.py") for variant in (name, "full"))
+    assert ablation == dataclasses.replace(full, model=dataclasses.replace(full.model, method=ea.METHODS[name]))
+    assert ablation.eps_range == (1e-2, 1e-2)
+
+
+@pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.py")), ids=lambda path: path.name)
+def test_every_config_is_valid(path):
+    config = load_config(path, ["content.source=a", "style.source=b"])
+    validate(config)
+    assert config.style.source == "b"
+
+
+def test_the_shipped_model_has_its_configs_architecture(shipped):
+    config = load_config(CONFIGS / "default_model.py")
+    assert shipped.architecture == config.model
+    assert shipped.origin.endswith(f"trained for {config.steps} steps of {config.batch_size}")
+
+
+def test_overrides_take_the_settings_type():
+    config = load_config(
+        CONFIGS / "base.py", ["loss.gram=3", "content.flip=true", "eps_range=0.1,1", "model.method.beta=2"]
+    )
+    assert (config.loss.gram, config.content.flip, config.eps_range, config.model.method.beta) == (
+        3.0,
+        True,
+        (0.1, 1),
+        2.0,
+    )
+
+
+@pytest.mark.parametrize(
+    "argument, message",
+    [
+        ("--config.stepz=3", "no setting 'stepz'; choose from"),
+        ("--config.steps=many", "expected a value like 120"),
+        ("--config.steps=0", "steps must be at least 1"),
+        ("--config.content.crop=30", "multiple of 8"),
+        ("--config.model.decoder=unet", "unknown decoder"),
+        ("--config.style.source=nowhere", "nowhere: no such folder"),
+        ("--config.encoder_weights=nothing.pth", "no such file"),
+        ("--config=missing.py", "missing.py: no such file"),
+        ("--num-processes=2", "--coordinator"),
+    ],
+)
+def test_a_bad_setting_gets_one_line_and_leaves_nothing(command, tmp_path, argument, message):
+    code, _, error = command("train", f"--config={CONFIGS / 'smoke.py'}", argument)
+    assert code and message in error and error.count("\n") == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_data_it_says_what_to_get(command):
+    code, _, error = command("train", f"--config={CONFIGS / 'base.py'}")
+    assert code and "MS-COCO" in error and "--config.content.source=" in error

@@ -1,0 +1,88 @@
+"""The recipes other than smoke, shrunk to a few steps, and the parts that they are made of."""
+
+import json
+
+import jax
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+import epsam_jax as ea
+from epsam_jax import examples
+from epsam_jax.model.pipeline import activate
+from epsam_jax.training.config import Loss
+from epsam_jax.training.losses import describe, loss_terms
+from epsam_jax.training.start import rescale_encoder
+from tests.support import ROOT, picture, relative_error
+from tests.weights.state_dicts import torchvision_state
+
+SHRUNK = [f"--config.{side}.{setting}" for side in ("content", "style") for setting in ("crop=32", "resize=32,32")]
+SHRUNK += [
+    "--config.batch_size=2",
+    "--config.log_every=1",
+    f"--config.style.source={examples.PAINTINGS}",
+    "--workdir=run",
+]
+
+
+def changed_parts(before, after):
+    return {
+        part
+        for part in before.params
+        if not all(map(np.array_equal, jax.tree.leaves(before.params[part]), jax.tree.leaves(after.params[part])))
+    }
+
+
+def test_the_papers_recipe_tunes_a_vgg19_in_mixed_precision(command, tmp_path):
+    save_file(torchvision_state("vgg19"), "vgg19.safetensors")
+    settings = [
+        "encoder_weights=vgg19.safetensors",
+        f"content.source={examples.PHOTOS}",
+        "steps=6",
+        "precision=bfloat16",
+    ]
+    code, _, error = command("train", f"--config={ROOT}/configs/base.py", *SHRUNK, *(f"--config.{s}" for s in settings))
+    assert code == 0, error
+    before, after = ea.load_model("run/start/model.safetensors"), ea.load_model("run/model.safetensors")
+    assert after.architecture == ea.Architecture("vgg19") and changed_parts(before, after) == {
+        "encoder",
+        "decoder",
+        "gates",
+    }
+    losses = [json.loads(line)["loss"] for line in (tmp_path / "run/metrics.jsonl").read_text().splitlines()]
+    assert min(losses[3:]) < losses[0]
+
+
+def test_fine_tuning_moves_only_the_decoder_and_gates(command, shipped):
+    code, _, error = command("train", f"--config={ROOT}/configs/finetune.py", *SHRUNK, "--config.steps=2")
+    assert code == 0, error
+    assert changed_parts(shipped, ea.load_model("run/model.safetensors")) == {"decoder", "gates"}
+
+
+def test_rescaling_only_scales_channels(tiny_mirrored):
+    image, run = picture(examples.CONTENT, 32), jax.jit(activate)
+    before, after = (
+        run(m, image)["relu4_1"] for m in (tiny_mirrored, rescale_encoder(tiny_mirrored, [image], "channel"))
+    )
+    awake = before.mean((0, 1)) > 0.02 * before.mean()
+    assert awake.sum() > 2 and relative_error(after[..., awake], before[..., awake] / before.mean((0, 1))[awake]) < 1e-4
+
+
+def test_losses_follow_their_formulas(tiny_mirrored):
+    weights, images = Loss(1, 1, 1, 1, 1, 1, 1, 1), [picture(path, 32) for path in (examples.CONTENT, examples.STYLE)]
+    model = rescale_encoder(tiny_mirrored, images, "layer")
+    photo, painting = (jax.jit(lambda x: describe(x, activate(model, x)))(image) for image in images)
+    terms = jax.jit(lambda *arguments: loss_terms(weights, *arguments))
+    same, other = terms(images[0], photo, photo, photo), terms(images[0] + 2, photo, painting, painting)
+    assert all(abs(same[name]) < 1e-5 < other[name] for name in same if "structure" not in name)
+    assert all(same[name] < 0.1 * other[name] for name in ("structure", "fine_structure"))
+
+    def grams(description):
+        return [
+            (rows := np.reshape(x, (-1, x.shape[-1]))).T @ rows / len(rows) for x in description.activations.values()
+        ]
+
+    expected = [
+        ((g - h) ** 2).sum() / ((g**2).sum() + (h**2).sum()) for g, h in zip(grams(photo), grams(painting), strict=True)
+    ]
+    assert other["gram"] == pytest.approx(np.mean(expected), rel=1e-3)
