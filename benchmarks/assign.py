@@ -42,10 +42,9 @@ def ours(content: Any, style: Any, eps: Any) -> tuple[Any, Any]:
     return ea.assign(content, style, eps, tol=TOL)
 
 
-def ott_jax(content: Any, style: Any, eps: Any) -> tuple[Any, Any]:
+def ott_jax(content: Any, style: Any, eps: Any, **options: int) -> tuple[Any, Any]:
     geometry = Geometry(1 - unit(content) @ unit(style).T, epsilon=eps)
-    # Checking after every iteration suits the two or three that a large eps needs.
-    solution = linear.solve(geometry, threshold=TOL, max_iterations=PEER_MAX_ITERS, inner_iterations=1)
+    solution = linear.solve(geometry, threshold=TOL, max_iterations=PEER_MAX_ITERS, **options)
     matrix = len(content) * solution.matrix
     return matrix @ style, (matrix.sum(1), matrix.sum(0))
 
@@ -83,6 +82,8 @@ class Solver(NamedTuple):
 SOLVERS = {
     "epsam_jax": Solver(ours, False),
     "ott-jax": Solver(ott_jax, False),
+    # By default it checks its error every ten iterations; a large eps needs only two or three.
+    "ott-jax, checking often": Solver(partial(ott_jax, inner_iterations=1), False),
     "POT": Solver(pot, True),
     "PyTorch": Solver(eager_torch, True),
 }
@@ -141,6 +142,7 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=[1024, 4096, 16384], help="square numbers")
     parser.add_argument("--eps", type=float, nargs="+", default=SWEEP_EPS)
     parser.add_argument("--modes", nargs="+", choices=("forward", "gradient"), default=["forward", "gradient"])
+    parser.add_argument("--skip", nargs="+", choices=list(SOLVERS)[1:], default=[], help="peers to leave out")
     parser.add_argument("--patience", type=float, default=2, help="seconds after which a timing is not repeated")
     parser.add_argument("--give-up", type=float, default=60, help="skip a peer that is on course for more seconds")
     options = parser.parse_args()
@@ -156,13 +158,15 @@ def main() -> None:
                 for name, solver in SOLVERS.items():
                     # Unrolled PyTorch gradients keep n x m arrays per iteration, so time stands in for memory too.
                     limit = options.give_up / (8 if solver.in_torch and mode == "gradient" else 1)
-                    if solver.function is not ours and per_pair.get((mode, eps, name), 0) * size**2 > limit:
+                    too_slow = solver.function is not ours and per_pair.get((mode, eps, name), 0) * size**2 > limit
+                    # POT's default solver underflows below 1e-2, and checking often only slows a long solve.
+                    unsuited = eps < 1e-2 and name in ("POT", "ott-jax, checking often")
+                    if too_slow or unsuited or name in options.skip:
                         results[name] = math.inf, "skipped"
                         continue
                     results[name] = measure(solver, mode == "gradient", vectors, eps, options.patience)
                     per_pair[mode, eps, name] = results[name][0] / size**2
-                # POT's default solver underflows below 1e-2.
-                rival = min(results[name][0] for name in (("ott-jax", "POT") if eps >= 1e-2 else ("ott-jax",)))
+                rival = min(results[name][0] for name in SOLVERS if name not in ("epsam_jax", "PyTorch"))
                 ratio = f"{rival / results['epsam_jax'][0]:.1f}" if math.isfinite(rival) else ""
                 cells = " | ".join(cell for _, cell in results.values())
                 print(f"| {mode} | {size} | {eps:g} | {cells} | {ratio} |", flush=True)

@@ -33,7 +33,7 @@ def stylizer(shipped):
 
 @pytest.fixture(scope="session")
 def tiny_mirrored():
-    return ea.init_model(ea.Architecture(**TINY), jax.random.key(0))
+    return ea.init_model(ea.Architecture(**TINY), jax.random.key(0, impl="rbg"))
 
 
 @pytest.fixture(scope="session")
@@ -41,7 +41,7 @@ def tiny_multilevel():
     architecture = ea.Architecture(
         **TINY, decoder="multilevel", decoder_widths=(4, 4, 8, 8), decoder_depths=(0, 0, 1, 0), key_size=8
     )
-    return ea.init_model(architecture, jax.random.key(0))
+    return ea.init_model(architecture, jax.random.key(0, impl="rbg"))
 
 
 @pytest.fixture(scope="session")

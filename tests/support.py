@@ -35,6 +35,10 @@ def relative_error(actual, expected):
     return np.linalg.norm(np.asarray(actual, float) - expected) / np.linalg.norm(expected)
 
 
+def assert_same_weights(a, b):
+    jax.tree.map(np.testing.assert_array_equal, a.params, b.params)
+
+
 def difference(a, b):
     return np.abs(np.asarray(a, float) - np.asarray(b, float))
 

@@ -30,7 +30,7 @@ def eps_label(eps: float) -> str:
 
 
 def _expand(paths: Sequence[Path], suffixes: frozenset[str], output: Path) -> dict[Path, Path]:
-    """Map each file to a name for its results: its place in the folder given, with the suffix only to tell twins apart."""
+    """Map each file to its place in the folder given, which keeps its suffix only to tell twins apart."""
     places = {}
     for path in paths:
         if not path.exists():

@@ -56,7 +56,7 @@ def feature_distance(a: Features, b: Features) -> Array:
 
 
 def deceives(result: np.ndarray, used: int, gallery: np.ndarray, artists: Sequence[str]) -> dict[str, bool]:
-    """Is the nearest painting by the artist of painting `used`, with and (if there is another) without that painting?"""
+    """Is the nearest painting by the artist of `used`, with and (if there is another) without that painting?"""
     similarity, same = gallery @ result, np.array(artists) == artists[used]
     outcome = {"deception_rate": bool(same[similarity.argmax()])}
     if same.sum() > 1:

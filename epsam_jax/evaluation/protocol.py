@@ -23,8 +23,8 @@ DEFINITIONS = {
     "entropy": "h(A / n) in nats (Eq. 10) on the model's own cost vectors",
     "content_loss": "mean squared error to the photograph at relu4_1 of the loss network, whose channels are rescaled "
     "to a mean activation of 1 on the first pairs",
-    "style_loss": "mean squared errors of the channel means and deviations to the painting, summed over relu1_1..relu4_1",
-    "pixel_distance": "mean |a - b| of RGB in 0..1, over the unordered pairs among one input's results at the listed eps",
+    "style_loss": "mean squared errors of channel means and deviations to the painting's, summed over relu1_1..4_1",
+    "pixel_distance": "mean |a - b| of RGB in 0..1, over the unordered pairs of one input's results at each eps",
     "feature_distance": "the same mean for the squared distance of unit-length loss-network features, summed over "
     "relu1_1..relu4_1; this is not LPIPS: it has no learned weights and no AlexNet",
     "deception_rate": "share of results whose nearest painting by cosine in the embedding is by the style's artist, "

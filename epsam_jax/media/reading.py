@@ -13,7 +13,7 @@ from epsam_jax.files import PathLike
 
 MAX_PIXELS = 120_000_000
 IMAGE_SUFFIXES = frozenset(
-    ".apng .avif .bmp .gif .heic .heif .hif .jfif .jp2 .jpe .jpeg .jpg .mpo .pbm .pgm .png .ppm .tga .tif .tiff .webp".split()
+    ".avif .bmp .gif .heic .heif .hif .jfif .jp2 .jpe .jpeg .jpg .mpo .pgm .png .ppm .tga .tif .tiff .webp".split()
 )
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _TOO_LARGE = f"it is larger than the limit of {MAX_PIXELS // 10**6} megapixels"

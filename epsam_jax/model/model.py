@@ -31,7 +31,7 @@ class Architecture:
     encoder_widths: tuple[int, ...] = VGG_WIDTHS
     decoder: str = "mirrored"
     """"mirrored" (the paper's), "multilevel", or "none" for an encoder alone."""
-    method: Method = Method()
+    method: Method = dataclasses.field(default_factory=Method)
     """The choice of A and M that the decoder is trained with."""
     other_methods: tuple[str, ...] = ()
     """Further names of `METHODS` that give a good picture with this decoder."""

@@ -75,14 +75,14 @@ def as_style(features: Features, weights: Float[Array, "rows columns"], cells: E
 
 
 def blend_styles(styles: Sequence[Style], shares: Array) -> Style:
-    """Unite paintings into one, in which each has its share of the mass, so that it covers that share of the picture."""
+    """Unite paintings into one, in which each has its share of the mass, and so of the picture."""
     keys, values = jax.tree.map(lambda *parts: jnp.concatenate(parts), *((s.keys, s.values) for s in styles))
     weights = jnp.concatenate([share * s.weights / s.weights.sum() for s, share in zip(styles, shares, strict=True)])
     return Style(keys, values, weights, pool_levels([s.moments for s in styles], shares))
 
 
 def cost_vectors(model: Model, keys: Array, moments: LevelMoments, style: Style, origin: Extent) -> tuple[Array, Array]:
-    """Return the content [n, k] and style [m, k] vectors of Eq. 13. `origin` is the cell at which the map `keys` starts."""
+    """Return the content [n, k] and style [m, k] vectors of Eq. 13. The map `keys` starts at cell `origin`."""
     if not model.architecture.is_multilevel:
         return _flat(keys), style.keys
     params = model.params["keys"]

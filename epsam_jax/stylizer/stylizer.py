@@ -69,7 +69,7 @@ class Stylizer:
 
     def __init__(
         self, model: Model | PathLike = "default", *, method: str | None = None, device: jax.Device | None = None
-    ):
+    ) -> None:
         name, model = ("", model) if isinstance(model, Model) else (f" {model}", load_model(model))
         if model.architecture.decoder == "none":
             raise InputError(f"model{name}: it is only an encoder and has no decoder; train one on it")

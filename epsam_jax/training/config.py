@@ -180,7 +180,7 @@ def validate(config: Config) -> None:
     if not config.content.source or not config.style.source:
         raise InputError(
             "training needs a folder of photographs and a folder of paintings.\n"
-            "  The paper uses MS-COCO train2017 (cocodataset.org) and Painter by Numbers (kaggle.com/c/painter-by-numbers).\n"
+            "  The paper uses MS-COCO (cocodataset.org) and Painter by Numbers (kaggle.com/c/painter-by-numbers).\n"
             "  Then add: --config.content.source=PHOTOS --config.style.source=PAINTINGS\n"
             "  A prepared TensorFlow dataset also works: --config.content.source=tfds:coco/2017\n"
             "  To try the trainer with no download: --config=configs/smoke.py"

@@ -24,7 +24,7 @@ def calibration_images(config: Config, contents: Samples, styles: Samples) -> li
 
 
 def rescale_encoder(model: Model, images: list[np.ndarray], scaling: str) -> Model:
-    """Bring mean activations to 1. ReLU and pooling commute with a positive scale, so the scales fold into the kernels."""
+    """Bring mean activations to 1. ReLU and pooling commute with a positive scale, so it folds into the kernels."""
     if scaling == "none":
         return model
     mean_activations = jax.jit(lambda model, image: jax.tree.map(lambda x: x.mean((0, 1)), activate(model, image)))

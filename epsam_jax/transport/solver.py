@@ -12,7 +12,7 @@ from epsam_jax.transport.problem import EXACT, Problem, row_sums
 
 _FIRST_EPS = 0.03  # Smaller eps are reached in stages, each starting from the last one's potential.
 _EPS_FACTOR = 4
-_STAGE_TOL = 0.03
+_MIN_STAGE_TOL = 1e-4
 _WARM_START_ERROR = 0.3  # A start that is further off than this is quicker through the stages.
 _RELAX_BELOW_EPS = 0.05
 _RELAXATION = 1.7
@@ -86,19 +86,25 @@ def solve(problem: Problem, start: Array | None, tol: Array, max_iters: Array) -
 
     def run_stage(stage: _Stage) -> _Stage:
         is_last = ~(stage.eps > problem.eps)
-        stage_tol = jnp.where(is_last, _TOL_MARGIN * tol, jnp.maximum(tol, _STAGE_TOL))
-        scaling = _scale(problem.replace(eps=stage.eps), stage.potential, stage_tol, max_iters - stage.num_iters)
+        # Early stages are solved as well as the last: mass that is left on the wrong side of a gap between
+        # clusters needs about gap / eps iterations to cross it. But none may use up the iterations.
+        stage_tol, left = (
+            _TOL_MARGIN * jnp.where(is_last, tol, jnp.maximum(tol, _MIN_STAGE_TOL)),
+            max_iters - stage.num_iters,
+        )
+        allowed = jnp.where(is_last, left, left // 3)
+        scaling = _scale(problem.replace(eps=stage.eps), stage.potential, stage_tol, allowed)
         potential = stage.potential + stage.eps * scaling.log_columns
-        num_iters = stage.num_iters + scaling.num_iters
-        reached = ~(scaling.error > stage_tol)  # Also true for NaN, which must end the loop.
+        # Otherwise the scaling left its range, and the stage goes on with a new kernel. NaN must end the loop.
+        finished = ~(scaling.error > stage_tol) | (scaling.num_iters >= allowed)
         return _Stage(
             potential=potential - jnp.dot(potential, problem.style_weights, precision=EXACT),
-            eps=jnp.where(reached, jnp.maximum(problem.eps, stage.eps / _EPS_FACTOR), stage.eps),
-            num_iters=num_iters,
-            done=(reached & is_last) | (num_iters >= max_iters),
+            eps=jnp.where(finished, jnp.maximum(problem.eps, stage.eps / _EPS_FACTOR), stage.eps),
+            num_iters=stage.num_iters + scaling.num_iters,
+            done=finished & is_last,
         )
 
-    first = _Stage(start, first_eps, jnp.int32(0), ~(problem.eps > 0))
+    first = _Stage(start, first_eps, jnp.int32(0), ~(problem.eps >= jnp.finfo(problem.eps.dtype).tiny))
     last = jax.lax.while_loop(lambda stage: ~stage.done, run_stage, first)
     return last.potential, last.num_iters
 

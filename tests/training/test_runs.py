@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import epsam_jax as ea
-from tests.support import DATA, ROOT
+from tests.support import DATA, ROOT, assert_same_weights
 
 SMOKE = f"--config={ROOT / 'configs' / 'smoke.py'}"
 
@@ -148,4 +148,4 @@ def test_a_version_1_run_still_opens(command, tmp_path):
     (tmp_path / "model.safetensors").unlink()
     code, output, _ = command("train", SMOKE, "--workdir", tmp_path)
     assert code == 0 and "Resuming from step 120" in output
-    np.testing.assert_equal(ea.load_model(tmp_path / "model.safetensors").params, stored.params)
+    assert_same_weights(ea.load_model(tmp_path / "model.safetensors"), stored)

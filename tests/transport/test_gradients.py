@@ -7,7 +7,7 @@ import epsam_jax as ea
 from tests.support import relative_error
 
 rng = np.random.default_rng(0)
-X, Y, PROBE = (np.abs(rng.normal(size=(k, 6))) for k in (11, 8, 11))
+X, Y, PROBE = (np.abs(rng.normal(size=(k, 6))).astype("f") for k in (11, 8, 11))
 
 
 def loss(x, y, eps, **options):
@@ -29,20 +29,20 @@ gradient = jax.jit(jax.grad(loss, (0, 1, 2)), static_argnames="memory_budget")
 @pytest.mark.parametrize("eps", [1.0, 1e-2, 1e-3])
 def test_agrees_with_finite_differences(eps):
     with jax.enable_x64():
-        inputs, options = (X, Y, np.float64(eps)), {"tol": 1e-12, "max_iters": 100_000}
+        inputs, options = (X.astype(float), Y.astype(float), np.float64(eps)), {"tol": 1e-12, "max_iters": 100_000}
         for index, actual in enumerate(gradient(*inputs, **options)):
             step = 1e-5 * eps * np.random.default_rng(index).normal(size=np.shape(actual))
             up, down = (
                 loss(*(v + s * step if i == index else v for i, v in enumerate(inputs)), **options) for s in (1, -1)
             )
-            assert np.sum(actual * step) == pytest.approx((up - down) / 2, rel=2e-3)
+            assert np.sum(actual * step) == pytest.approx(float(up - down) / 2, rel=2e-3)
 
 
 @pytest.mark.parametrize("eps", [1e-1, 1e-2, 3e-3])
 @pytest.mark.parametrize("budget", [2**30, 8 * 8 * 3], ids=["whole", "blocks"])
 def test_agrees_with_an_unrolled_solve(eps, budget):
     with jax.enable_x64():
-        expected = jax.device_get(jax.jit(jax.grad(unrolled_loss, (0, 1, 2)))(X, Y, eps))
+        expected = jax.device_get(jax.jit(jax.grad(unrolled_loss, (0, 1, 2)))(X.astype(float), Y.astype(float), eps))
     for tol, bound in ((1e-5, 2e-3), (5e-3, 5e-2)):
         for actual, wanted in zip(gradient(X, Y, eps, tol=tol, memory_budget=budget), expected, strict=True):
             assert relative_error(actual, wanted) < bound
@@ -89,5 +89,5 @@ def test_vmap_and_pmap_leave_each_example_alone():
     )
     for index in range(3):
         own_iterations, (value, own_gradient) = jax.jit(example)(xs[index], eps_values[index])
-        assert iterations[index] == own_iterations and values[index] == pytest.approx(value, rel=1e-4)
+        assert iterations[index] == own_iterations and values[index] == pytest.approx(float(value), rel=1e-4)
         np.testing.assert_allclose(gradients[index], own_gradient, rtol=1e-2, atol=1e-2)

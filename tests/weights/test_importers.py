@@ -7,7 +7,7 @@ from safetensors.numpy import save_file
 import epsam_jax as ea
 from epsam_jax import examples
 from epsam_jax.weights.importers import from_state_dict
-from tests.support import DATA, picture, relative_error
+from tests.support import DATA, assert_same_weights, picture, relative_error
 from tests.weights.state_dicts import VGG_PLANS, authors_state, torchvision_state
 
 PARITY = np.load(DATA / "parity" / "expected.npz")
@@ -40,7 +40,7 @@ def test_the_authors_checkpoint_converts(torch, authors, command, zipped):
     state = {f"module.{name}": torch.from_numpy(x) for name, x in authors_state().items()}
     torch.save({"model": state, "optim": {"state": {}}}, "iter_160000.pth.tar", _use_new_zipfile_serialization=zipped)
     assert command("convert", "iter_160000.pth.tar", "ours.safetensors")[0] == 0
-    np.testing.assert_equal(ea.load_model("ours.safetensors").params, authors.params)
+    assert_same_weights(ea.load_model("ours.safetensors"), authors)
 
 
 @pytest.mark.parametrize("variant", VGG_PLANS)

@@ -4,14 +4,14 @@ import pytest
 
 import epsam_jax as ea
 from epsam_jax.weights.loading import SHIPPED
-from tests.support import DATA, relative_error
+from tests.support import DATA, assert_same_weights, relative_error
 
 
 def test_round_trip_is_exact_even_for_transposed_arrays(tiny_multilevel, tmp_path):
     ea.save_model(jax.tree.map(lambda x: np.array(x, order="F"), tiny_multilevel), tmp_path / "model.safetensors")
     loaded = ea.load_model(tmp_path / "model.safetensors")
     assert (loaded.architecture, loaded.origin) == (tiny_multilevel.architecture, tiny_multilevel.origin)
-    np.testing.assert_equal(loaded.params, tiny_multilevel.params)
+    assert_same_weights(loaded, tiny_multilevel)
 
 
 @pytest.mark.parametrize("decoder", ["mirrored", "multilevel"])
