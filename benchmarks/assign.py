@@ -42,7 +42,7 @@ def ours(content: Any, style: Any, eps: Any) -> tuple[Any, Any]:
     return ea.assign(content, style, eps, tol=TOL)
 
 
-def ott_jax(content: Any, style: Any, eps: Any, **options: int) -> tuple[Any, Any]:
+def ott_jax(content: Any, style: Any, eps: Any, **options: Any) -> tuple[Any, Any]:
     geometry = Geometry(1 - unit(content) @ unit(style).T, epsilon=eps)
     solution = linear.solve(geometry, threshold=TOL, max_iterations=PEER_MAX_ITERS, **options)
     matrix = len(content) * solution.matrix
@@ -122,7 +122,7 @@ def measure(
 ) -> tuple[float, str]:
     """Return the best time of up to five runs within `patience` seconds, and a table cell."""
     if solver.in_torch:
-        run = partial(_run_torch, solver.function, gradient, *vectors, eps)
+        run = partial(_run_torch, solver.function, gradient, vectors[0], vectors[1], eps)
     else:
         arguments = jax.device_put((*vectors, np.float32(eps)))
         run = partial(_run_jax.lower(solver.function, gradient, *arguments).compile(), *arguments)

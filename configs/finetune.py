@@ -12,6 +12,6 @@ def get_config() -> Config:
     config.content.source = str(examples.PHOTOS)
     config.content.holdout = config.style.holdout = 0
     config.style.recolour = 0.0
-    config.optimizer.decoder_rate, config.optimizer.gate_rate, config.optimizer.muon_rate = 5e-4, 3e-3, 6e-3
+    config.optimizer.decoder_rate, config.optimizer.gate_rate, config.optimizer.muon_rate = 3e-4, 3e-3, 4e-3
     config.steps, config.log_every, config.sample_every = 600, 20, 200
     return config

@@ -83,7 +83,13 @@ def _in_words(action: Callable[[], tuple[Any, str]], settings: tuple[Any, ...]) 
 
 def _picture_input(label: str, name: str, value: Path | None = None, choices: Path | None = None) -> gr.Image:
     image = gr.Image(
-        value and str(value), label=label, elem_id=name, sources=["upload"], type="filepath", height=220, buttons=[]
+        str(value) if value else None,
+        label=label,
+        elem_id=name,
+        sources=["upload"],
+        type="filepath",
+        height=220,
+        buttons=[],
     )
     if choices:
         gr.Examples([[str(path)] for path in sorted(choices.iterdir())], image, elem_id=f"{name}-examples")
@@ -102,7 +108,8 @@ def build_page(stylizer: Stylizer) -> gr.Blocks:
                     with gr.Column(min_width=200):
                         style = _picture_input("Painting", "style", examples.STYLE, examples.PAINTINGS)
                 log_eps = gr.Slider(
-                    *(math.log10(eps) for eps in (min(SWEEP_EPS), max(SWEEP_EPS))),
+                    math.log10(min(SWEEP_EPS)),
+                    math.log10(max(SWEEP_EPS)),
                     math.log10(DEFAULT_EPS),
                     step=0.1,
                     label="eps, as a power of ten",

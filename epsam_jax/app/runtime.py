@@ -17,6 +17,6 @@ def keep_freed_memory() -> None:
 
 
 def cache_compiled_programs() -> None:
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("epsam_jax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

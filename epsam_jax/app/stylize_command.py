@@ -63,7 +63,6 @@ class _Batch:
     def __init__(self, options: argparse.Namespace, devices: list[jax.Device]) -> None:
         self._options = options
         self._controls: dict[str, Any] = {
-            "size": options.size,
             "strength": options.strength,
             "blend": options.blend,
             "mask": [read_mask(path) for path in options.mask or ()],
@@ -96,7 +95,7 @@ class _Batch:
         self._note_reduction(job.content, content.size)
         content = fit_content(content, self._options.size)
         check_format(job.outputs[0], content)
-        pictures = stylizer.sweep(content, styles, self._options.eps, **self._controls | {"size": "full"})
+        pictures = stylizer.sweep(content, styles, self._options.eps, size="full", **self._controls)
         if len(pictures) > 1:
             pictures.append(contact_sheet(pictures, [f"eps {eps_label(eps)}" for eps in self._options.eps]))
         for picture, path in zip(pictures, job.outputs, strict=True):
@@ -115,7 +114,7 @@ class _Batch:
                     progress.total = total or 0
                     progress.update()
 
-                stylizer.video(job.content, path, styles, eps, on_frame=on_frame, **self._controls)
+                stylizer.video(job.content, path, styles, eps, self._options.size, on_frame=on_frame, **self._controls)
             tqdm.write(f"Wrote {path}")
 
 

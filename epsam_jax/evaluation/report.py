@@ -57,8 +57,8 @@ def _plot_entropy(axes: Axes, results: Results) -> None:
 def _plot_losses(axes: Axes, results: Results) -> None:
     for name, summary in results["settings"].items():
         if "content_loss" in summary:
-            points = [(sample["content_loss"], sample["style_loss"]) for sample in summary["samples"]]
-            axes.scatter(*zip(*points, strict=True), s=18, alpha=0.7, label=name)
+            x, y = ([sample[loss] for sample in summary["samples"]] for loss in ("content_loss", "style_loss"))
+            axes.scatter(x, y, s=18, alpha=0.7, label=name)
     axes.set(xlabel="content loss", ylabel="style loss")
 
 

@@ -42,7 +42,7 @@ def winograd_convolution(x: Array, kernel: Array, extent: Extent) -> Array:
 
     # One gather cuts the 6 x 6 tiles and does the padding.
     rows = reflected(4 * np.arange(tile_rows) + np.arange(-1, 5)[:, None], extent[0])
-    rows = (height * np.arange(batch)[:, None] + rows[:, None]).reshape(6, -1)
+    rows = (rows[:, None] + height * np.arange(batch)[:, None]).reshape(6, -1)
     columns = reflected(4 * np.arange(tile_columns) + np.arange(-1, 5)[:, None], extent[1])
     pixels = x.reshape(-1, channels)
     weights = (_KERNEL.astype(x.dtype) @ kernel.reshape(9, -1)).reshape(36, channels, -1)

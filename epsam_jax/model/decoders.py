@@ -1,6 +1,7 @@
 """The two networks that turn transferred features into a picture."""
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
@@ -21,10 +22,21 @@ class MirroredDecoder(nn.Module):
         for block in (4, 3, 2, 1):
             x = upsample_nearest(x, 2) if block < 4 else x
             for layer in range(self.depths[block - 1], 0, -1):
-                conv = Conv(outputs[block - 1 if layer == 1 else block], name=f"conv{block}_{layer}")
-                x = conv(x, cells * (2 * CELL >> block))
-                x = x if (block, layer) == (1, 1) else nn.relu(x)
+                is_last, width = (block, layer) == (1, 1), outputs[block - 1 if layer == 1 else block]
+                x = Conv(width, 0.02 if is_last else 2.0, name=f"conv{block}_{layer}")(x, cells * (2 * CELL >> block))
+                x = x if is_last else nn.relu(x)
         return x
+
+
+# The mixed levels already make a fair picture, so early training tries to silence the decoder. With plain ReLUs and no
+# normalization it succeeds: the coarse blocks die, and then fire at random as blots.
+def _activate(x: Array) -> Array:
+    return nn.leaky_relu(x, 0.1)
+
+
+def _normalize(x: Array) -> Array:
+    """Per pixel, so that a part of a picture decodes as it does in the whole."""
+    return jax.nn.standardize(x, axis=-1, epsilon=1e-2, algorithm="stable")
 
 
 class MultiLevelDecoder(nn.Module):
@@ -37,22 +49,23 @@ class MultiLevelDecoder(nn.Module):
     def __call__(self, features: Features, cells: Extent) -> Array:
         dtype = features["relu4_1"].dtype
         bands = jnp.concatenate([4 * (features["colour"] - 0.5), 10 * features["detail"]], -1)
-        x = None
+        coarser = None
         for block in (4, 3, 2, 1):
             stride, width = 1 << (block - 1), self.widths[block - 1]
             extent = cells * (CELL // stride)
             if block > 1:
                 inputs = jnp.concatenate([0.25 * features[f"relu{block}_1"], space_to_depth(bands, stride)], -1)
-                entry = nn.Dense(width, dtype=dtype, name=f"entry{block}")(inputs)
+                x = nn.Dense(width, dtype=dtype, name=f"entry{block}")(inputs)
             else:
-                entry = Conv(width, gain=1.0, name="entry1")(bands, extent)
-            if x is not None:
-                entry += upsample_linear(nn.Dense(width, dtype=dtype, name=f"lift{block}")(nn.relu(x)), 2, extent // 2)
-            x = entry
+                x = Conv(width, gain=1.0, name="entry1")(bands, extent)
+            if coarser is not None:
+                lift = nn.Dense(width, dtype=dtype, name=f"lift{block}")
+                x += upsample_linear(0.5 * lift(_normalize(coarser)), 2, extent // 2)
             for layer in range(1, self.depths[block - 1] + 1):
-                hidden = nn.relu(Conv(width, name=f"conv{block}_{layer}a")(nn.relu(x), extent))
-                x += Conv(width, gain=0.2, name=f"conv{block}_{layer}b")(hidden, extent)
-        correction = Conv(3, gain=1e-3, name="output")(nn.relu(entry if x is None else x), cells * CELL)
+                hidden = _activate(Conv(width, name=f"conv{block}_{layer}a")(_normalize(x), extent))
+                x += 0.5 * Conv(width, gain=1.0, name=f"conv{block}_{layer}b")(hidden, extent)
+            coarser = x
+        correction = Conv(3, gain=1e-3, name="output")(_activate(x), cells * CELL)
         # Spanned by the painting's own colours, so that a grey drawing gives a grey picture.
         return (
             features["colour"]

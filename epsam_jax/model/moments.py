@@ -14,7 +14,8 @@ _COLOUR_NOISE = 2e-4  # Colour differences below this variance are compression n
 
 
 class Moments(NamedTuple):
-    count: Float[Array, ""]
+    mass: Float[Array, ""]
+    """The number of vectors, or the sum of their weights."""
     mean: Float[Array, " d"]
     variance: Float[Array, " d"] | Float[Array, "d d"]
     """Per channel, or the whole covariance."""
@@ -24,26 +25,26 @@ def measure(x: Array, weights: Array | None = None, *, covariance: bool = False)
     """Return the moments of x [..., d] under weights [...]."""
     rows = x.reshape(-1, x.shape[-1])
     weights = jnp.ones(len(rows), rows.dtype) if weights is None else weights.ravel().astype(rows.dtype)
-    count = jnp.sum(weights)
-    shares = weights / jnp.where(count > 0, count, 1)
+    mass = jnp.sum(weights)
+    shares = weights / jnp.where(mass > 0, mass, 1)
     mean = jnp.dot(shares, rows, precision=EXACT)
     centred = rows - mean
     if covariance:
-        return Moments(count, mean, jnp.dot(centred.T * shares, centred, precision=EXACT))
-    return Moments(count, mean, jnp.dot(shares, centred**2, precision=EXACT))
+        return Moments(mass, mean, jnp.dot(centred.T * shares, centred, precision=EXACT))
+    return Moments(mass, mean, jnp.dot(shares, centred**2, precision=EXACT))
 
 
 def pool(parts: Sequence[Moments], shares: Array) -> Moments:
     """Return the moments of a mixture that draws from `parts` in proportion to `shares`."""
-    counts, means, variances = (jnp.stack(field) for field in zip(*parts, strict=True))
+    masses, means, variances = (jnp.stack(field) for field in zip(*parts, strict=True))
     between = measure(means, shares, covariance=variances.ndim == 3)
     within = measure(variances.reshape(len(parts), -1), shares).mean.reshape(variances.shape[1:])
-    return Moments(jnp.sum(jnp.where(shares > 0, counts, 0)), between.mean, within + between.variance)
+    return Moments(jnp.sum(jnp.where(shares > 0, masses, 0)), between.mean, within + between.variance)
 
 
 def deviation(moments: Moments) -> Array:
     """Return the unbiased standard deviation per channel."""
-    return jnp.sqrt(moments.variance * moments.count / jnp.maximum(moments.count - 1, 1) + VARIANCE_FLOOR)
+    return jnp.sqrt(moments.variance * moments.mass / jnp.maximum(moments.mass - 1, 1) + VARIANCE_FLOOR)
 
 
 def matrix_roots(covariance: Array, floor: float = 1e-7) -> tuple[Array, Array]:

@@ -74,8 +74,8 @@ class PreparedContent:
 
         plans: list[list[Plan]] = [[] for _ in eps_values]
         for (style, weights), measured in zip(regions, zip(*parts, strict=True), strict=True):
-            counts = np.array([part["relu4_1"].count for part in measured])
-            moments = _pool(measured, counts) if len(measured) > 1 else measured[0]
+            shares = np.array([part["relu4_1"].mass for part in measured])
+            moments = _pool(measured, shares) if len(measured) > 1 else measured[0]
             masses = np.pad(
                 weights, [(0, full - side) for full, side in zip(shape, weights.shape, strict=True)]
             ).ravel()

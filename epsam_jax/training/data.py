@@ -84,7 +84,8 @@ def first_live_batch(step: int, reuse: int) -> int:
 
 def draw_eps(config: Config, step: int) -> np.ndarray:
     rng = np.random.default_rng([config.seed, step, 2])
-    return np.exp(rng.uniform(*np.log(config.eps_range), config.batch_size)).astype(np.float32)
+    low, high = np.log(config.eps_range)
+    return np.exp(rng.uniform(low, high, config.batch_size)).astype(np.float32)
 
 
 def prefetch(samples: Samples, config: Config, first_batch: int, rows: slice) -> Iterator[np.ndarray]:

@@ -112,7 +112,7 @@ def _run(config: Config, stepper: Stepper, workdir: Workdir, samples: tuple[Samp
                 metrics = {name: float(total) / ((step - 1) % config.log_every + 1) for name, total in sums.items()}
                 workdir.log(step, metrics)
                 progress.set_postfix(loss=metrics["loss"], skipped=_skipped(samples).total(), refresh=False)
-                state = state._replace(sums=jax.tree.map(lambda total: total * 0, state.sums))
+                state = state._replace(sums=jax.tree.map(np.zeros_like, sums))
             if config.sample_every and step % config.sample_every == 0 and jax.process_index() == 0:
                 workdir.log_picture(step, _sample_sweep(model_at(state), samples))
             stopping = _on_any_host(bool(stop))

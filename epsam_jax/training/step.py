@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, PyTree
+from jaxtyping import Array, ArrayLike, PyTree
 
 from epsam_jax.model.encoder import Features
 from epsam_jax.model.model import Model
@@ -49,11 +49,11 @@ class Stepper:
         self._prepare: Callable[..., Batch] = on_devices(self._prepare_on_device, shared=1)
         self._step: Callable[..., State] = on_devices(self._step_on_device, shared=3, shared_result=True)
 
-    def prepare(self, pixels: Array) -> Batch:
+    def prepare(self, pixels: ArrayLike) -> Batch:
         """Do the work on 8-bit pictures that does not depend on the trained weights."""
         return self._prepare(self._judge, pixels)
 
-    def step(self, state: State, content: Batch, style: Batch, eps: Array) -> State:
+    def step(self, state: State, content: Batch, style: Batch, eps: ArrayLike) -> State:
         return self._step(state, self._frozen, self._judge, content, style, eps)
 
     def model(self, state: State) -> Model:
@@ -85,7 +85,7 @@ class Stepper:
             pictures, self._describe(judge, pictures), content.description, style.description
         )
         terms = jax.tree.map(jnp.mean, terms)
-        loss = sum(getattr(config.loss, name) * value for name, value in terms.items())
+        loss = jnp.stack([getattr(config.loss, name) * value for name, value in terms.items()]).sum()
         unconverged = jnp.zeros(()) if transport is None else jnp.mean(~transport.converged)
         return loss, terms | {"loss": loss, "unconverged": unconverged}
 

@@ -1,5 +1,6 @@
 """Sinkhorn iterations for the style potential, and its derivative by the implicit function theorem."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -93,7 +94,7 @@ def solve(problem: Problem, start: Array | None, tol: Array, max_iters: Array) -
             max_iters - stage.num_iters,
         )
         allowed = jnp.where(is_last, left, left // 3)
-        scaling = _scale(problem.replace(eps=stage.eps), stage.potential, stage_tol, allowed)
+        scaling = _scale(dataclasses.replace(problem, eps=stage.eps), stage.potential, stage_tol, allowed)
         potential = stage.potential + stage.eps * scaling.log_columns
         # Otherwise the scaling left its range, and the stage goes on with a new kernel. NaN must end the loop.
         finished = ~(scaling.error > stage_tol) | (scaling.num_iters >= allowed)
@@ -110,7 +111,7 @@ def solve(problem: Problem, start: Array | None, tol: Array, max_iters: Array) -
 
 
 @solve.defjvp
-def _solve_jvp(primals: tuple, tangents: tuple) -> tuple[tuple[Array, Array], tuple[Array, np.ndarray]]:
+def _solve_jvp(primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
     """Move the potential so that the column sums stay right: one linear solve, however many iterations ran."""
     problem, _, tol, max_iters = primals
     potential, num_iters = solve(*primals)
@@ -141,7 +142,9 @@ def _solve_jvp(primals: tuple, tangents: tuple) -> tuple[tuple[Array, Array], tu
         return shift - jnp.dot(shift, targets, precision=EXACT)
 
     def conjugate_gradients(operator: Callable[[Array], Array], target: Array) -> Array:
-        return jax.scipy.sparse.linalg.cg(operator, target, tol=tol, maxiter=max_iters)[0]
+        # A one-to-one plan barely responds, and the squares of so small a target would underflow to 0 / 0.
+        size = jnp.maximum(jnp.max(jnp.abs(target)), jnp.finfo(target.dtype).tiny)
+        return size * jax.scipy.sparse.linalg.cg(operator, target / size, tol=tol, maxiter=max_iters)[0]
 
     # `cg` alone cannot be transposed, because its stopping rule closes over the right-hand side.
     shift = jax.lax.custom_linear_solve(response, scale * drift, conjugate_gradients, symmetric=True)

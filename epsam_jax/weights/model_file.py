@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 from collections.abc import Mapping
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -72,8 +73,10 @@ def from_model_file(metadata: str, tensors: Tensors) -> Model:
         header = json.loads(metadata)
         if header["format_version"] > FORMAT_VERSION:
             raise InputError(f"its format version is {header['format_version']}; upgrade epsam_jax to read it")
-        fields = {key: tuple(x) if isinstance(x, list) else x for key, x in header["architecture"].items()}
-        architecture = Architecture(**fields | {"method": Method(**fields["method"])})
+        fields: dict[str, Any] = {
+            key: tuple(x) if isinstance(x, list) else x for key, x in header["architecture"].items()
+        }
+        architecture = Architecture(method=Method(**fields.pop("method")), **fields)
         origin, digest = header["origin"], header["sha256"]
     except (json.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"its metadata is damaged ({error})") from error

@@ -60,7 +60,7 @@ def test_pooled_moments_are_those_of_the_union(covariance):
     x = (rng.normal(size=(50, 3)) + np.arange(50)[:, None]).astype("f")
     parts = [moments.measure(part, covariance=covariance) for part in (x[:10], x[10:])]
     pooled, expected = moments.pool(parts, jnp.array([10, 40])), np.cov(x.T, bias=True)
-    assert pooled.count == 50 and relative_error(pooled.mean, x.mean(0)) < 1e-6
+    assert pooled.mass == 50 and relative_error(pooled.mean, x.mean(0)) < 1e-6
     assert relative_error(pooled.variance, expected if covariance else np.diag(expected)) < 1e-5
 
 

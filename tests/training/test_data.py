@@ -96,7 +96,7 @@ def test_a_prepared_tensorflow_dataset(tmp_path, monkeypatch):
 
     builder = Swatches(data_dir=tmp_path / "data", file_format="array_record")
     builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "data"))
+    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path / "data"))
     for name in ("swatches", builder.data_dir):
         assert sorted(colours_seen(samples_of(f"tfds:{name}"), 6)) == COLOURS
     with pytest.raises(ea.InputError, match="tfds build coco/2017"):

@@ -66,6 +66,16 @@ def test_finite_at_zero_vectors_and_zero_weights(eps):
             assert all(np.isfinite(g).all() for g in gradient(x, y, eps, content_weights=a, style_weights=b))
 
 
+def test_finite_when_the_plan_is_so_sharp_that_its_response_underflows():
+    for eps in np.logspace(-2.5, -1, 60):
+        assert all(
+            np.isfinite(g).all()
+            for g in gradient(
+                np.eye(6, dtype="f")[np.arange(11) % 6], np.eye(6, dtype="f"), eps, content_weights=np.arange(11) < 6
+            )
+        )
+
+
 def test_finite_on_real_features_at_the_smallest_eps(vgg_vectors):
     gradients = jax.grad(lambda *inputs: jnp.mean(ea.assign(*inputs)[0] ** 2), (0, 1, 2))(*vgg_vectors, 1e-4)
     assert all(np.isfinite(g).all() and np.any(g) for g in gradients)
