@@ -1,38 +1,14 @@
-"""The shipped model `default`: the multi-level decoder on a frozen VGG-16. docs/model-card.md has the commands."""
+"""The shipped model `default`. It goes on from default_stage1.py; docs/model-card.md has the commands."""
 
-from epsam_jax.model.model import Architecture
-from epsam_jax.training.config import Config, Images, Loss, Optimizer
+from pathlib import Path
+
+from epsam_jax.training.config import Config, load_config
 
 
 def get_config() -> Config:
-    return Config(
-        model=Architecture(encoder="vgg16", decoder="multilevel", other_methods=("adain",)),
-        encoder_weights="timm/vgg16.tv_in1k",
-        encoder_scaling="layer",
-        content=Images(crop=128, resize=(160, 448), keep_aspect=True, flip=True, skip_grey=False, holdout=50),
-        style=Images(
-            crop=128, resize=(224, 448), keep_aspect=True, flip=True, recolour=0.3, skip_grey=False, holdout=50
-        ),
-        loss=Loss(
-            content=0.0, gram=0.0, structure=1.0, fine_structure=0.3, centred_gram=5.0, colour=6.0, overshoot=20.0
-        ),
-        optimizer=Optimizer(
-            encoder_rate=0.0,
-            key_rate=0.0,
-            decoder_rate=1e-3,
-            gate_rate=1e-2,
-            muon_rate=0.012,
-            weight_decay=0.0,
-            clip_norm=1.0,
-            schedule="linear",
-            warmup_steps=20,
-        ),
-        steps=4000,
-        batch_size=4,
-        reuse=4,
-        max_iters=100,
-        log_every=100,
-        checkpoint_every=200,
-        sample_every=0,
-        loader_threads=1,
-    )
+    config = load_config(Path(__file__).with_name("default_stage1.py"))
+    config.init_from = "runs/default_stage1/model.safetensors"
+    config.loss.centred_gram, config.loss.colour = 7.0, 8.0
+    config.optimizer.decoder_rate, config.optimizer.muon_rate, config.optimizer.final_share = 8e-4, 0.01, 0.0
+    config.steps, config.seed = 2100, 1
+    return config

@@ -10,7 +10,10 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def keep_freed_memory() -> None:
-    """Have glibc reuse large buffers: faulting in fresh pages for each costs as much as the convolutions on them."""
+    """Have glibc reuse large buffers: faulting in fresh pages for each costs as much as the convolutions on them.
+
+    Not for tiled pictures, whose mix of buffer sizes then doubles the peak memory.
+    """
     if platform.libc_ver()[0] == "glibc":
         for setting, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1)):
             ctypes.CDLL(None).mallopt(setting, value)

@@ -88,6 +88,9 @@ class _VideoTrack:
             packets += self._encode(result)
         return packets
 
+    def lacks_time(self) -> bool:
+        return self._next_pts + self._period < (self._source.start_time or 0) + (self._source.duration or 0)
+
     def finish(self) -> list[Any]:
         return self._encode(None) if self.frames else []
 
@@ -125,17 +128,19 @@ def _stream_through(
         stream.index: _AudioTrack(stream, writer, suffix) for stream in sounds
     }
     tracks[source.index] = video
-    waiting, video_packets, end = [], 0, 0.0
+    waiting, end = [], 0.0
     for packet in reader.demux(source, *sounds):
-        video_packets += bool(packet.size and packet.stream.index == source.index)
         if packet.pts is not None:
             end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
         waiting += tracks[packet.stream.index].convert(packet)
         if video.frames:  # The header, which the first packet triggers, needs the picture's size.
             writer.mux(waiting)
             waiting = []
-    # MP4 and MOV state a number of frames, WebM only a length.
-    if video_packets < source.frames or (not source.frames and end < (reader.duration or 0) / av.time_base - 1):
+    if source.frames:  # MP4 and MOV. A trimmed clip also has fewer frames than it states, but all of its length.
+        is_short = video.frames < source.frames and video.lacks_time()
+    else:
+        is_short = end < (reader.duration or 0) / av.time_base - 1
+    if is_short:
         raise InputError("it is cut short")
     if not video.frames:
         raise InputError("it has no frames")

@@ -15,7 +15,7 @@ from jaxtyping import Array
 from epsam_jax.model.grid import Extent, pad_reflect, reflected
 
 _STRIP_BYTES = 40 * 2**20  # Of transformed tiles. Larger maps go strip by strip, which bounds memory.
-_MIN_WINOGRAD_CHANNELS = 16  # With fewer inputs the transforms cost more than they save.
+_MIN_WINOGRAD_CHANNELS = 4  # With fewer inputs the transforms cost more than they save.
 
 
 def _winograd_matrices() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -62,7 +62,8 @@ def winograd_convolution(x: Array, kernel: Array, extent: Extent) -> Array:
     if strips == 1:
         result = convolve(rows)
     else:
-        empty = jnp.zeros((4 * batch * tile_rows, 4 * tile_columns, kernel.shape[-1]), x.dtype)
+        # Filled from the input, not with zeros, which XLA would allocate for every layer before the first one runs.
+        empty = jnp.full((4 * batch * tile_rows, 4 * tile_columns, kernel.shape[-1]), jnp.sum(pixels[0]))
         result = jax.lax.fori_loop(0, math.ceil(batch * tile_rows / rows_per_strip), add_strip, empty)
     return result.reshape(batch, 4 * tile_rows, 4 * tile_columns, -1)[:, :height, :width]
 

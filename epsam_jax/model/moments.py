@@ -53,7 +53,9 @@ def matrix_roots(covariance: Array, floor: float = 1e-7) -> tuple[Array, Array]:
     Newton-Schulz iteration, because the gradient of an eigendecomposition is not finite for a grey picture.
     """
     identity = jnp.eye(len(covariance), dtype=covariance.dtype)
-    matrix = covariance + floor * identity
+    # For a toned drawing, rounding leaves an eigenvalue just below 0, on which the iteration would diverge.
+    lowest = jnp.linalg.eigvalsh(jax.lax.stop_gradient(covariance))[0]
+    matrix = covariance + (floor - jnp.minimum(lowest, 0)) * identity
     scale = jnp.trace(matrix)
 
     def improve(_: Array, roots: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -61,7 +63,7 @@ def matrix_roots(covariance: Array, floor: float = 1e-7) -> tuple[Array, Array]:
         step = 1.5 * identity - 0.5 * jnp.dot(inverse, root, precision=EXACT)
         return jnp.dot(root, step, precision=EXACT), jnp.dot(step, inverse, precision=EXACT)
 
-    # The second floor keeps rounding from making an eigenvalue negative.
+    # The second floor covers the iteration's own rounding.
     root, inverse = jax.lax.fori_loop(0, 22, improve, (matrix / scale + 1e-6 * identity, identity))
     return root * jnp.sqrt(scale), inverse / jnp.sqrt(scale)
 

@@ -63,7 +63,8 @@ class Optimizer:
     weight_decay: float = 1e-5
     clip_norm: float = 0.0
     schedule: str = "constant"
-    """"constant", "linear" (to 0 at the last step), or "inverse": the authors' 1 / (1 + 5e-5 step)."""
+    """"constant", "linear" (to `final_share` of the rate), or "inverse": the authors' 1 / (1 + 5e-5 step)."""
+    final_share: float = 0.0
     warmup_steps: int = 0
 
 

@@ -20,7 +20,11 @@ def part_rates(settings: Optimizer) -> dict[str, float]:
 
 
 def rate_factor(settings: Optimizer, steps: int, step: Array) -> Array:
-    decay = {"constant": jnp.ones(()), "linear": 1 - step / steps, "inverse": 1 / (1 + 5e-5 * step)}[settings.schedule]
+    decay = {
+        "constant": jnp.ones(()),
+        "linear": 1 - (1 - settings.final_share) * step / steps,
+        "inverse": 1 / (1 + 5e-5 * step),
+    }[settings.schedule]
     return jnp.minimum(1, (step + 1) / (settings.warmup_steps + 1)) * decay
 
 

@@ -69,3 +69,9 @@ def test_matrix_roots_hold_for_grey_and_flat_pictures(covariance):
     root, inverse = moments.matrix_roots(jnp.asarray(covariance), 2e-4)
     np.testing.assert_allclose(root @ root, covariance + 2e-4 * np.eye(3), atol=1e-5)
     np.testing.assert_allclose(root @ inverse, np.eye(3), atol=1e-3)
+
+
+def test_matrix_roots_survive_an_eigenvalue_rounded_below_zero():
+    covariance = np.outer([0.3, 0.33, 0.35], [0.3, 0.33, 0.35]) - 1e-5 * np.eye(3)
+    root, _ = moments.matrix_roots(jnp.asarray(covariance))
+    np.testing.assert_allclose(root @ root, covariance, atol=2e-5)

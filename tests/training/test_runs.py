@@ -82,6 +82,8 @@ def test_killed_and_stopped_runs_end_bit_identical(undisturbed, tmp_path):
 
     signal_when(process := start(tmp_path), saving_step_50, signal.SIGKILL)
     finish(process, -signal.SIGKILL)
+    # As a kill during the removal of an old checkpoint leaves it.
+    (tmp_path / "checkpoints" / "5" / "state").mkdir(parents=True)
     with (tmp_path / "metrics.jsonl").open("a") as log:
         log.write('{"step": 6')  # As a kill in the middle of a line leaves it.
     for step, number in ((60, signal.SIGTERM), (80, signal.SIGINT)):
