@@ -48,10 +48,11 @@ class _VideoTrack:
     ) -> None:
         self._av, self._source, self._function = av, source, function
         codec, options, *_ = _CONTAINERS[suffix]
-        rate = source.average_rate or source.guessed_rate or Fraction(30)
+        stated = source.average_rate or source.guessed_rate or Fraction(30)
+        rate = Fraction(stated.numerator, stated.denominator)
         self._stream = output.add_stream(codec, rate=rate.limit_denominator(65535), options=options)
         self._stream.time_base = self._stream.codec_context.time_base = source.time_base
-        self._period, self._next_pts = round(1 / (rate * source.time_base)), 0
+        self._period, self._next_pts = round(1 / (rate * float(source.time_base))), 0
         self._durations: dict[int, int] = {}
         self.frames = 0
 
@@ -63,7 +64,7 @@ class _VideoTrack:
         context.pix_fmt = "yuv444p" if odd else "yuv420p"
         context.colorspace = context.color_primaries = context.color_trc = _BT709
         if aspect := self._source.sample_aspect_ratio:
-            context.sample_aspect_ratio = 1 / aspect if swapped else aspect
+            context.sample_aspect_ratio = Fraction(aspect.numerator, aspect.denominator) ** (-1 if swapped else 1)
 
     def _encode(self, frame: Any) -> list[Any]:
         packets = self._stream.encode(frame)
@@ -88,9 +89,6 @@ class _VideoTrack:
             packets += self._encode(result)
         return packets
 
-    def lacks_time(self) -> bool:
-        return self._next_pts + self._period < (self._source.start_time or 0) + (self._source.duration or 0)
-
     def finish(self) -> list[Any]:
         return self._encode(None) if self.frames else []
 
@@ -102,7 +100,7 @@ class _AudioTrack:
         if self._copies:
             self._stream = output.add_stream_from_template(source)
         else:
-            layout = {1: "mono", 6: "5.1", 8: "7.1"}.get(source.layout.nb_channels, "stereo")
+            layout = {1: "mono", 6: "5.1", 8: "7.1"}.get(source.codec_context.layout.nb_channels, "stereo")
             self._stream = output.add_stream(encoder, rate=48000, layout=layout)
 
     def convert(self, packet: Any) -> list[Any]:
@@ -113,6 +111,19 @@ class _AudioTrack:
 
     def finish(self) -> list[Any]:
         return [] if self._copies else self._stream.encode(None)
+
+
+def _is_cut_short(reader: Any, counts: dict[int, int], ends: dict[int, float]) -> bool:
+    """Compare the packets that each track gave, and the second at which they ended, with what the header states."""
+    streams = [stream for stream in reader.streams if stream.index in counts and stream.frames and stream.duration]
+    if not streams:  # WebM states only its length, in microseconds.
+        return max(ends.values()) < (reader.duration or 0) / 1e6 - 1
+    # A trimmed clip also has fewer packets than it states, but all of its length.
+    return any(
+        counts[stream.index] < stream.frames
+        and ends[stream.index] < ((stream.start_time or 0) + stream.duration) * float(stream.time_base) - 0.02
+        for stream in streams
+    )
 
 
 def _stream_through(
@@ -128,19 +139,17 @@ def _stream_through(
         stream.index: _AudioTrack(stream, writer, suffix) for stream in sounds
     }
     tracks[source.index] = video
-    waiting, end = [], 0.0
+    waiting, counts, ends = [], dict.fromkeys(tracks, 0), dict.fromkeys(tracks, 0.0)
     for packet in reader.demux(source, *sounds):
-        if packet.pts is not None:
-            end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-        waiting += tracks[packet.stream.index].convert(packet)
+        index = packet.stream.index
+        if packet.size and packet.pts is not None:
+            counts[index] += 1
+            ends[index] = max(ends[index], (packet.pts + (packet.duration or 0)) * float(packet.time_base))
+        waiting += tracks[index].convert(packet)
         if video.frames:  # The header, which the first packet triggers, needs the picture's size.
             writer.mux(waiting)
             waiting = []
-    if source.frames:  # MP4 and MOV. A trimmed clip also has fewer frames than it states, but all of its length.
-        is_short = video.frames < source.frames and video.lacks_time()
-    else:
-        is_short = end < (reader.duration or 0) / av.time_base - 1
-    if is_short:
+    if _is_cut_short(reader, counts, ends):
         raise InputError("it is cut short")
     if not video.frames:
         raise InputError("it has no frames")

@@ -17,7 +17,7 @@ def write_clip(path, size=(64, 48)):
     """A short clip with uneven frame times and a tone."""
     with av.open(str(path), "w", options={"movflags": "faststart"}) as container:
         video, audio = container.add_stream("libx264", rate=25), container.add_stream("aac", rate=44100, layout="mono")
-        video.width, video.height = size
+        video.codec_context.width, video.codec_context.height = size
         video.time_base = video.codec_context.time_base = Fraction(1, 1000)
         for time in TIMES:
             frame = av.VideoFrame.from_image(crop(examples.CONTENT, *size))
@@ -41,7 +41,7 @@ def sound_of(path):
     with av.open(str(path)) as container:
         if not container.streams.audio:
             return None
-        rate = container.streams.audio[0].rate
+        rate = container.streams.audio[0].codec_context.sample_rate
         samples = np.concatenate([frame.to_ndarray()[0] for frame in container.decode(audio=0)])
     return len(samples) / rate, np.abs(np.fft.rfft(samples)).argmax() * rate / len(samples)
 

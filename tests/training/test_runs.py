@@ -16,6 +16,8 @@ import epsam_jax as ea
 from tests.support import DATA, ROOT, assert_same_weights
 
 SMOKE = f"--config={ROOT / 'configs' / 'smoke.py'}"
+# A small eps would multiply the differences in rounding.
+COMPARABLE = ("--config.eps_range=0.1,1", "--config.log_every=1", "--config.sample_every=0")
 
 
 def arguments(workdir, *more):
@@ -55,8 +57,15 @@ def assert_trains_alike(workdir, reference):
     """Rounding differs between device counts and training amplifies it, so only the start is compared closely."""
     log, expected = log_of(workdir), log_of(reference)
     assert [line["step"] for line in log] == [line["step"] for line in expected]
-    assert log[0] == pytest.approx(expected[0], rel=2e-2)
-    assert log[-1]["loss"] == pytest.approx(expected[-1]["loss"], rel=0.1)
+    assert log[:3] == [pytest.approx(line, rel=2e-3) for line in expected[:3]]
+    last, expected_last = (np.mean([line["loss"] for line in lines[-30:]]) for lines in (log, expected))
+    assert last == pytest.approx(expected_last, rel=0.1)
+
+
+@pytest.fixture(scope="module")
+def one_device(tmp_path_factory):
+    finish(start(workdir := tmp_path_factory.mktemp("one_device"), *COMPARABLE))
+    return workdir
 
 
 @pytest.fixture(scope="module")
@@ -95,28 +104,28 @@ def test_killed_and_stopped_runs_end_bit_identical(undisturbed, tmp_path):
         assert (tmp_path / name).read_bytes() == (undisturbed / name).read_bytes()
 
 
-def test_two_devices_train_like_one_and_one_resumes_them(undisturbed, tmp_path):
-    process = start(tmp_path, "--config.sample_every=0", devices=2)
+def test_two_devices_train_like_one_and_one_resumes_them(one_device, tmp_path):
+    process = start(tmp_path, *COMPARABLE, devices=2)
     signal_when(process, has_logged(tmp_path, 30), signal.SIGTERM)
     assert "2 of 2" in finish(process, 130)
-    assert "Resuming" in finish(start(tmp_path))
-    assert_trains_alike(tmp_path, undisturbed)
+    assert "Resuming" in finish(start(tmp_path, *COMPARABLE))
+    assert_trains_alike(tmp_path, one_device)
 
 
-def test_two_processes_train_like_one(undisturbed, tmp_path):
+def test_two_processes_train_like_one(one_device, tmp_path):
     # Gloo listens on the machine's own address, so both processes run where only loopback exists.
     isolated = ["unshare", "--net", "--uts", "--map-root-user", "sh", "-c"]
     setup = "ip link set lo up && hostname localhost"
     if not shutil.which("unshare") or subprocess.run([*isolated, setup], capture_output=True).returncode:
         pytest.skip("needs a network namespace and iproute2")
     script = f'{setup} && {{ "$@" --process-id=1 & "$@" --process-id=0 && wait $!; }}'
-    hosts = arguments(tmp_path, "--config.sample_every=0", "--coordinator=127.0.0.1:45871", "--num-processes=2")
+    hosts = arguments(tmp_path, *COMPARABLE, "--coordinator=127.0.0.1:45871", "--num-processes=2")
     environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
     result = subprocess.run(
         [*isolated, script, "sh", *hosts], env=environment, capture_output=True, text=True, timeout=400
     )
     assert result.returncode == 0, result.stderr
-    assert_trains_alike(tmp_path, undisturbed)
+    assert_trains_alike(tmp_path, one_device)
 
 
 def test_another_config_is_refused_and_nothing_changes(undisturbed, command):
