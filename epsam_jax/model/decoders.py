@@ -36,7 +36,8 @@ def _activate(x: Array) -> Array:
 
 def _normalize(x: Array) -> Array:
     """Per pixel, so that a part of a picture decodes as it does in the whole."""
-    return jax.nn.standardize(x, axis=-1, epsilon=1e-2, algorithm="stable")
+    centred = x - x.mean(-1, keepdims=True)
+    return centred * jax.lax.rsqrt(jnp.mean(centred**2, -1, keepdims=True) + 1e-2)
 
 
 class MultiLevelDecoder(nn.Module):

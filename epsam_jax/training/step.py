@@ -12,10 +12,10 @@ from jaxtyping import Array, ArrayLike, PyTree
 from epsam_jax.model.encoder import Features
 from epsam_jax.model.model import Model
 from epsam_jax.model.pipeline import activate, all_cells, decode, encode, select_levels, transfer_features
-from epsam_jax.parallel import DEVICE_AXIS, on_devices
 from epsam_jax.training.config import Config
 from epsam_jax.training.losses import Description, active_terms, describe, loss_terms
 from epsam_jax.training.optimizer import make_optimizer, part_rates
+from epsam_jax.training.parallel import DEVICE_AXIS, on_devices
 
 
 class Batch(NamedTuple):
