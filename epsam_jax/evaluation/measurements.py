@@ -29,7 +29,6 @@ from epsam_jax.transport.problem import unit
 from epsam_jax.weights import load_model
 
 BASELINES = ("adain", "dfr", "sanet")
-_CALIBRATION_PAIRS = 8
 _AUTHORS_LOSS = Loss(content=1, statistics=1, gram=0)
 
 
@@ -102,7 +101,8 @@ def evaluate(protocol: Protocol) -> dict[str, Any]:
         for folder in (protocol.content, protocol.style)
     )
     pairs = [(contents[i % len(contents)], styles[i % len(styles)]) for i in range(max(len(contents), len(styles)))]
-    calibration = [image for pair in pairs[:_CALIBRATION_PAIRS] for _, image in pair]
+    # On all pictures: a channel that only one painting wakes would otherwise be blown up and swamp the mean.
+    calibration = [image for _, image in contents + styles]
     judge = jax.device_put(rescale_encoder(load_model(protocol.loss_network), calibration, "channel"))
     deception, artist_count = _deception_judge(protocol)
 

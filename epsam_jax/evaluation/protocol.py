@@ -22,7 +22,7 @@ DEFINITIONS = {
     "pairs": "the n-th photograph with the n-th painting in sorted order, the shorter list repeating; centre crops",
     "entropy": "h(A / n) in nats (Eq. 10) on the model's own cost vectors",
     "content_loss": "mean squared error to the photograph at relu4_1 of the loss network, whose channels are rescaled "
-    "to a mean activation of 1 on the first pairs",
+    "to a mean activation of 1 on these pictures",
     "style_loss": "mean squared errors of channel means and deviations to the painting's, summed over relu1_1..4_1",
     "pixel_distance": "mean |a - b| of RGB in 0..1, over the unordered pairs of one input's results at each eps",
     "feature_distance": "the same mean for the squared distance of unit-length loss-network features, summed over "

@@ -59,7 +59,7 @@ def _plot_losses(axes: Axes, results: Results) -> None:
         if "content_loss" in summary:
             x, y = ([sample[loss] for sample in summary["samples"]] for loss in ("content_loss", "style_loss"))
             axes.scatter(x, y, s=18, alpha=0.7, label=name)
-    axes.set(xlabel="content loss", ylabel="style loss")
+    axes.set(xlabel="content loss", ylabel="style loss", yscale="log")
 
 
 def _figure(plot: Callable[[Axes, Results], None], results: Results) -> Figure:

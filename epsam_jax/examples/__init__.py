@@ -4,4 +4,4 @@ from pathlib import Path
 
 _HERE = Path(__file__).parent
 PHOTOS, PAINTINGS = _HERE / "photos", _HERE / "paintings"
-CONTENT, STYLE = PHOTOS / "astronaut.jpg", PAINTINGS / "starry_night.jpg"
+CONTENT, STYLE = PHOTOS / "astronaut.jpg", PAINTINGS / "church_at_auvers.jpg"

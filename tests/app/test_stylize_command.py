@@ -27,7 +27,7 @@ def files_in(folder):
 
 
 def test_with_no_files_it_uses_the_examples_and_never_replaces_a_result(command, stylizer):
-    for name in ("astronaut_starry_night.png", "astronaut_starry_night-2.png"):
+    for name in ("astronaut_church_at_auvers.png", "astronaut_church_at_auvers-2.png"):
         code, output, error = command("stylize", "--eps", 1, "--size", 48, *SMALL)
         assert (code, error) == (0, "") and output.count("bundled example") == 2 and f"Wrote stylized/{name}" in output
     expected = stylizer(examples.CONTENT, examples.STYLE, 1, size=48, style_size=48)

@@ -4,7 +4,7 @@ from epsam_jax import examples
 
 
 @pytest.fixture(scope="session")
-def night(stylizer):
+def church(stylizer):
     return stylizer.prepare_style(examples.STYLE, 48)
 
 

@@ -37,18 +37,18 @@ def with_square(left, noise=0):
     return frame.clip(0, 255).astype(np.uint8)
 
 
-def test_a_moving_object_does_not_repaint_the_background(stylizer, night):
+def test_a_moving_object_does_not_repaint_the_background(stylizer, church):
     frames = [with_square(10, 2), with_square(10, 2), with_square(34, 2)]
-    first, repeat, moved = stylizer.frames(frames, night)
-    alone = [stylizer(frames[index], night) for index in (0, 2)]
+    first, repeat, moved = stylizer.frames(frames, church)
+    alone = [stylizer(frames[index], church) for index in (0, 2)]
     assert first == repeat == alone[0]
     assert not difference(first, moved)[:, 200:].any() and difference(*alone)[:, 200:].mean() > 0.5
     assert difference(first, moved)[20:60, 50:74].mean() > 10
 
 
-def test_a_new_scene_is_painted_as_if_alone_and_a_pan_eases(stylizer, night):
+def test_a_new_scene_is_painted_as_if_alone_and_a_pan_eases(stylizer, church):
     scene = np.asarray(crop(examples.CONTENT, 60))
     pan = np.roll(scene, 5, axis=1)
-    _, cut, eased, still = stylizer.frames([np.zeros_like(scene), scene, pan, pan], night)
-    assert difference(cut, stylizer(scene, night)).mean() < 1
-    assert eased == still and 0 < difference(eased, stylizer(pan, night)).mean() < difference(eased, cut).mean()
+    _, cut, eased, still = stylizer.frames([np.zeros_like(scene), scene, pan, pan], church)
+    assert difference(cut, stylizer(scene, church)).mean() < 1
+    assert eased == still and 0 < difference(eased, stylizer(pan, church)).mean() < difference(eased, cut).mean()
