@@ -129,7 +129,10 @@ def measure(
     times: list[float] = []
     while len(times) < 5 and sum(times) < patience:
         start = time.perf_counter()
-        result, plan = jax.block_until_ready(run())
+        try:
+            result, plan = jax.block_until_ready(run())
+        except jax.errors.JaxRuntimeError:  # ott-jax raises when the linear solve of its gradient is not finite.
+            return math.inf, "fails"
         times.append(time.perf_counter() - start)
     error = _error(plan, *vectors)
     if not math.isfinite(error) or not all(np.isfinite(np.asarray(x)).all() for x in jax.tree.leaves(result)):

@@ -6,7 +6,6 @@ A small picture crosses a still photograph. Flicker is the mean change between c
 over the half of the frame that the object never enters.
 """
 
-import time
 from collections.abc import Iterable
 
 import numpy as np
@@ -15,7 +14,7 @@ from PIL import Image, ImageOps
 import epsam_jax as ea
 from epsam_jax import examples
 
-_SIZE, _OBJECT, _FRAMES = (512, 384), 56, 8
+_SIZE, _OBJECT, _FRAMES = (512, 384), 56, 4
 
 
 def clip(noise: float) -> list[np.ndarray]:
@@ -30,16 +29,13 @@ def clip(noise: float) -> list[np.ndarray]:
 
 
 def report(pictures: Iterable[Image.Image]) -> str:
-    start = time.perf_counter()
     lower_halves = np.stack([np.asarray(picture, float)[_SIZE[1] // 2 :] for picture in pictures])
-    seconds = (time.perf_counter() - start) / _FRAMES
-    return f"{np.abs(np.diff(lower_halves, axis=0)).mean():.2f} ({seconds:.1f} s a frame)"
+    return f"{np.abs(np.diff(lower_halves, axis=0)).mean():.2f}"
 
 
 def main() -> None:
     stylizer = ea.Stylizer()
     style = stylizer.prepare_style(examples.STYLE)
-    stylizer(clip(0)[0], style)  # Compile before timing.
     print("| Sensor noise | Frame by frame | As a video |\n|---|---|---|")
     for noise in (0, 1.5):
         frames = clip(noise)

@@ -8,9 +8,11 @@ import pytest
 from PIL import Image, ImageOps
 
 import epsam_jax as ea
+from epsam_jax import examples
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
+NIGHT = examples.PAINTINGS / "starry_night.jpg"
 INPUTS = ROOT.parent / "shared" / "inputs"
 needs_inputs = pytest.mark.skipif(not INPUTS.exists(), reason="the collection of awkward files is not there")
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -17,8 +18,10 @@ from epsam_jax.model.transfer import Plan, Style, as_style, key_map, measure_lev
 from epsam_jax.stylizer.canvas import Canvas, Window, in_pixels, padded_shape, windows
 
 _ENCODER_REACH = 7  # Cells on each side that a feature of VGG-19 depends on.
+_PLAN_BUDGET = 2**30  # Bytes. It leaves room for the feature maps within 3 GB.
 
-_measure, _pool, _solve = jax.jit(measure_levels), jax.jit(pool_levels), jax.jit(solve)
+_measure, _pool = jax.jit(measure_levels), jax.jit(pool_levels)
+_solve = jax.jit(partial(solve, memory_budget=_PLAN_BUDGET))
 
 
 @jax.jit
@@ -31,7 +34,8 @@ _as_style = jax.jit(as_style)
 
 @jax.jit
 def _paint(model: Model, features: Features, style: Style, plan: Plan, cells: Extent, origin: Extent) -> Array:
-    return jnp.clip(decode(model, transfer(model, features, style, plan, cells, origin), cells=cells), 0, 1) * 255
+    mixed = transfer(model, features, style, plan, cells, origin, _PLAN_BUDGET)
+    return jnp.clip(decode(model, mixed, cells=cells), 0, 1) * 255
 
 
 def _decoder_reach(model: Model) -> int:

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, ArrayLike, Float, PyTree
 
-MEMORY_BUDGET = 2**30
-"""Default bytes for n x m arrays: 16,384 x 8,192 vectors are the most that stay whole."""
+MEMORY_BUDGET = 2**31
+"""Default bytes for n x m arrays: 16,384 x 16,384 vectors are the most that stay whole."""
 
 _BLOCK_BYTES = 2**23  # A block of this size stays in the processor's cache.
 _NORM_FLOOR = 1e-6

@@ -1,11 +1,12 @@
 import pytest
 
 from epsam_jax import examples
+from tests.support import NIGHT
 
 
 @pytest.fixture(scope="session")
-def church(stylizer):
-    return stylizer.prepare_style(examples.STYLE, 48)
+def night(stylizer):
+    return stylizer.prepare_style(NIGHT, 48)
 
 
 @pytest.fixture(scope="session")

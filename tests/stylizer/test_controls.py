@@ -10,38 +10,38 @@ PHOTO = crop(examples.CONTENT, 64, 56)
 LEFT = np.tile(np.arange(64) < 32, (56, 1))
 
 
-def test_strength(stylizer, church):
-    full, half, none = (stylizer(PHOTO, church, strength=strength) for strength in (1, 0.5, 0))
+def test_strength(stylizer, night):
+    full, half, none = (stylizer(PHOTO, night, strength=strength) for strength in (1, 0.5, 0))
     assert not difference(none, PHOTO).any()
     assert difference(half, (np.asarray(full, float) + PHOTO) / 2).max() <= 1 < difference(full, PHOTO).mean()
 
 
-def test_a_blend_moves_from_one_style_to_the_other(stylizer, church, road):
-    results = [stylizer(PHOTO, [church, road], blend=[3 - k, k]) for k in range(4)]
-    assert results[0] == stylizer(PHOTO, church) and results[3] == stylizer(PHOTO, road)
+def test_a_blend_moves_from_one_style_to_the_other(stylizer, night, road):
+    results = [stylizer(PHOTO, [night, road], blend=[3 - k, k]) for k in range(4)]
+    assert results[0] == stylizer(PHOTO, night) and results[3] == stylizer(PHOTO, road)
     assert (np.diff([np.asarray(result)[..., 0].mean() for result in results]) > 10).all()
 
 
-def test_a_mask_leaves_the_rest_untouched(stylizer, church):
-    change = difference(stylizer(PHOTO, church, mask=LEFT), PHOTO)
+def test_a_mask_leaves_the_rest_untouched(stylizer, night):
+    change = difference(stylizer(PHOTO, night, mask=LEFT), PHOTO)
     assert not change[~LEFT].any() and change[LEFT].mean() > 20
-    assert not difference(stylizer(PHOTO, church, mask=np.zeros((3, 3))), PHOTO).any()
+    assert not difference(stylizer(PHOTO, night, mask=np.zeros((3, 3))), PHOTO).any()
 
 
-def test_a_black_shape_on_a_transparent_ground_is_a_mask(stylizer, church):
+def test_a_black_shape_on_a_transparent_ground_is_a_mask(stylizer, night):
     shape = np.dstack([np.zeros((56, 64, 3)), LEFT])
-    assert stylizer(PHOTO, church, mask=shape) == stylizer(PHOTO, church, mask=LEFT)
+    assert stylizer(PHOTO, night, mask=shape) == stylizer(PHOTO, night, mask=LEFT)
 
 
-def test_one_mask_per_style(stylizer, church, road):
-    both = np.asarray(stylizer(PHOTO, [church, road], mask=[LEFT, ~LEFT]))
-    for style, mask in ((church, LEFT), (road, ~LEFT)):
+def test_one_mask_per_style(stylizer, night, road):
+    both = np.asarray(stylizer(PHOTO, [night, road], mask=[LEFT, ~LEFT]))
+    for style, mask in ((night, LEFT), (road, ~LEFT)):
         assert not difference(both, stylizer(PHOTO, style, mask=mask))[mask].any()
 
 
-def test_preserve_color_changes_only_lightness(stylizer, church, road):
+def test_preserve_color_changes_only_lightness(stylizer, night, road):
     for photo in (PHOTO, PHOTO.convert("L").convert("RGB")):
-        result = stylizer(photo, [church, road], strength=0.8, blend=[1, 2], mask=LEFT, preserve_color=True)
+        result = stylizer(photo, [night, road], strength=0.8, blend=[1, 2], mask=LEFT, preserve_color=True)
         change = np.asarray(result, float) - photo
         assert np.ptp(change, axis=-1).max() <= 1 and np.abs(change[LEFT]).mean() > 5
 
@@ -60,9 +60,9 @@ def test_preserve_color_changes_only_lightness(stylizer, church, road):
         ({"eps": 0}, "eps"),
     ],
 )
-def test_bad_controls_are_refused(stylizer, church, options, message):
+def test_bad_controls_are_refused(stylizer, night, options, message):
     with pytest.raises(ea.InputError, match=message):
-        stylizer(PHOTO, church, **options)
+        stylizer(PHOTO, night, **options)
 
 
 def test_an_invisible_style_is_refused(stylizer):

@@ -10,36 +10,36 @@ from epsam_jax import examples
 from epsam_jax.model.transfer import solve
 from epsam_jax.stylizer import engine
 from epsam_jax.stylizer.sizes import fit_content, fit_style
-from tests.support import INPUTS, awkward_cases, compilations, crop, difference, needs_inputs, picture
+from tests.support import INPUTS, NIGHT, awkward_cases, compilations, crop, difference, needs_inputs, picture
 
 PHOTO = crop(examples.CONTENT, 61, 50)
 
 
 def test_equals_the_pure_function_whatever_the_padding(stylizer, shipped):
-    expected = ea.stylize(shipped, picture(examples.CONTENT, 37, 50), picture(examples.STYLE, 51, 40), 1e-2)
-    result = stylizer(crop(examples.CONTENT, 37, 50), crop(examples.STYLE, 51, 40), style_size=40)
+    expected = ea.stylize(shipped, picture(examples.CONTENT, 37, 50), picture(NIGHT, 51, 40), 1e-2)
+    result = stylizer(crop(examples.CONTENT, 37, 50), crop(NIGHT, 51, 40), style_size=40)
     assert difference(result, 255 * np.clip(expected, 0, 1)).max() < 1
 
 
-def test_the_picture_has_the_paintings_colours_and_the_photographs_layout(stylizer, church):
-    result, painting = np.asarray(stylizer(PHOTO, church)), np.asarray(ea.read_image(examples.STYLE))
+def test_the_picture_has_the_paintings_colours_and_the_photographs_layout(stylizer, night):
+    result, painting = np.asarray(stylizer(PHOTO, night)), np.asarray(ea.read_image(NIGHT))
     assert difference(result.mean((0, 1)), painting.mean((0, 1))).max() < 12
     assert np.corrcoef(result.mean(-1).ravel(), np.asarray(PHOTO).mean(-1).ravel())[0, 1] > 0.5
 
 
-def test_a_sweep_encodes_once_and_equals_single_calls(stylizer, church, monkeypatch):
+def test_a_sweep_encodes_once_and_equals_single_calls(stylizer, night, monkeypatch):
     calls, encode = [], engine._encode
     monkeypatch.setattr(engine, "_encode", lambda *arguments: calls.append(1) or encode(*arguments))
-    flat, sharp = stylizer.sweep(PHOTO, church, [1, 1e-3])
+    flat, sharp = stylizer.sweep(PHOTO, night, [1, 1e-3])
     assert len(calls) == 1 and difference(flat, sharp).mean() > 5
-    assert sharp == stylizer(PHOTO, church, 1e-3) == stylizer(np.asarray(PHOTO), examples.STYLE, 1e-3, style_size=48)
+    assert sharp == stylizer(PHOTO, night, 1e-3) == stylizer(np.asarray(PHOTO), NIGHT, 1e-3, style_size=48)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (8, 8), (63, 3), (2, 57)])
-def test_any_size_comes_back_to_the_pixel_without_compiling(stylizer, church, size):
-    stylizer(PHOTO, church)
+def test_any_size_comes_back_to_the_pixel_without_compiling(stylizer, night, size):
+    stylizer(PHOTO, night)
     with compilations() as compiled:
-        assert stylizer(PHOTO.resize(size), church, 0.37).size == size
+        assert stylizer(PHOTO.resize(size), night, 0.37).size == size
     assert not compiled
 
 
@@ -91,19 +91,19 @@ def test_a_grey_drawing_gives_a_grey_picture_and_a_flat_one_a_flat(stylizer):
     assert difference(stylizer(PHOTO, Image.new("RGB", (9, 9), (9, 99, 199)), style_size=48), (9, 99, 199)).max() <= 2
 
 
-def test_an_unconverged_solve_warns(stylizer, church, monkeypatch):
+def test_an_unconverged_solve_warns(stylizer, night, monkeypatch):
     monkeypatch.setattr(engine, "_solve", jax.jit(functools.partial(solve, max_iters=1)))
     with pytest.warns(ea.ConvergenceWarning, match="eps 0.0001 did not converge"):
-        stylizer(PHOTO, church, 1e-4)
+        stylizer(PHOTO, night, 1e-4)
 
 
-def test_only_suited_methods_are_offered(shipped, church):
+def test_only_suited_methods_are_offered(shipped, night):
     adain = ea.Stylizer(shipped, method="adain")
-    assert adain(PHOTO, church, 1e-4) == adain(PHOTO, church, 1)
+    assert adain(PHOTO, night, 1e-4) == adain(PHOTO, night, 1)
     with pytest.raises(ea.InputError, match="not trained for it; it offers epsam, adain"):
         ea.Stylizer(shipped, method="dfr")
 
 
-def test_a_style_belongs_to_its_model(tiny_multilevel, church):
+def test_a_style_belongs_to_its_model(tiny_multilevel, night):
     with pytest.raises(ea.InputError, match="another model"):
-        ea.Stylizer(tiny_multilevel)(PHOTO, church)
+        ea.Stylizer(tiny_multilevel)(PHOTO, night)

@@ -4,7 +4,7 @@ import pytest
 import epsam_jax as ea
 from epsam_jax import examples
 from epsam_jax.stylizer import canvas
-from tests.support import crop, difference
+from tests.support import NIGHT, crop, difference
 
 WIDE = crop(examples.PHOTOS / "coffee.jpg", 443, 317)
 
@@ -22,7 +22,7 @@ def test_window_cores_cover_every_cell_once(seed):
 @pytest.mark.parametrize("name", ["shipped", "tiny_mirrored"])
 def test_tiled_equals_whole(name, request, monkeypatch):
     stylizer = ea.Stylizer(request.getfixturevalue(name))
-    style = stylizer.prepare_style(examples.STYLE, 48)
+    style = stylizer.prepare_style(NIGHT, 48)
     whole = stylizer(WIDE, style)
     monkeypatch.setattr(canvas, "MAX_WHOLE_CELLS", 100)
     monkeypatch.setattr(canvas, "TILE_CELLS", 28)
@@ -37,18 +37,18 @@ def with_square(left, noise=0):
     return frame.clip(0, 255).astype(np.uint8)
 
 
-def test_a_moving_object_does_not_repaint_the_background(stylizer, church):
+def test_a_moving_object_does_not_repaint_the_background(stylizer, night):
     frames = [with_square(10, 2), with_square(10, 2), with_square(34, 2)]
-    first, repeat, moved = stylizer.frames(frames, church)
-    alone = [stylizer(frames[index], church) for index in (0, 2)]
+    first, repeat, moved = stylizer.frames(frames, night)
+    alone = [stylizer(frames[index], night) for index in (0, 2)]
     assert first == repeat == alone[0]
     assert not difference(first, moved)[:, 200:].any() and difference(*alone)[:, 200:].mean() > 0.5
     assert difference(first, moved)[20:60, 50:74].mean() > 10
 
 
-def test_a_new_scene_is_painted_as_if_alone_and_a_pan_eases(stylizer, church):
+def test_a_new_scene_is_painted_as_if_alone_and_a_pan_eases(stylizer, night):
     scene = np.asarray(crop(examples.CONTENT, 60))
     pan = np.roll(scene, 5, axis=1)
-    _, cut, eased, still = stylizer.frames([np.zeros_like(scene), scene, pan, pan], church)
-    assert difference(cut, stylizer(scene, church)).mean() < 1
-    assert eased == still and 0 < difference(eased, stylizer(pan, church)).mean() < difference(eased, cut).mean()
+    _, cut, eased, still = stylizer.frames([np.zeros_like(scene), scene, pan, pan], night)
+    assert difference(cut, stylizer(scene, night)).mean() < 1
+    assert eased == still and 0 < difference(eased, stylizer(pan, night)).mean() < difference(eased, cut).mean()

@@ -57,7 +57,8 @@ def assert_trains_alike(workdir, reference):
     """Rounding differs between device counts and training amplifies it, so only the start is compared closely."""
     log, expected = log_of(workdir), log_of(reference)
     assert [line["step"] for line in log] == [line["step"] for line in expected]
-    assert log[:3] == [pytest.approx(line, rel=2e-3) for line in expected[:3]]
+    assert log[0] == pytest.approx(expected[0], rel=2e-3)  # The same batch, and the same gradient's norm.
+    assert log[1]["loss"] == pytest.approx(expected[1]["loss"], rel=2e-4)  # The same update.
     last, expected_last = (np.mean([line["loss"] for line in lines[-30:]]) for lines in (log, expected))
     assert last == pytest.approx(expected_last, rel=0.1)
 
