@@ -1,6 +1,6 @@
 """Time and peak memory of the whole `stylize.py --size full` process on large photographs.
 
-python benchmarks/large_picture.py [--megapixels 12 48] [--keep FOLDER]
+python benchmarks/large_picture.py [--megapixels 12 48] [--keep FOLDER] [options of stylize.py]
 """
 
 import argparse
@@ -34,7 +34,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--megapixels", type=float, nargs="+", default=[12, 48])
     parser.add_argument("--keep", type=Path, help="keep the pictures in this folder")
-    options = parser.parse_args()
+    options, passed_on = parser.parse_known_args()
     print("| Megapixels | Seconds | Peak GB |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
@@ -49,7 +49,7 @@ def main() -> None:
                 folder,
             ]
             start = time.perf_counter()
-            process = subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.DEVNULL)
+            process = subprocess.Popen([sys.executable, *map(str, command), *passed_on], stdout=subprocess.DEVNULL)
             _, status, usage = os.wait4(process.pid, 0)
             if status:
                 sys.exit("stylize.py failed")
