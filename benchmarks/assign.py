@@ -164,6 +164,8 @@ def main() -> None:
                     too_slow = solver.function is not ours and per_pair.get((mode, eps, name), 0) * size**2 > limit
                     # POT's default solver underflows below 1e-2, and checking often only slows a long solve.
                     unsuited = eps < 1e-2 and name in ("POT", "ott-jax, checking often")
+                    # Below 1e-1 the linear solve of ott-jax's gradient runs for minutes and ends in NaN.
+                    unsuited |= mode == "gradient" and eps < 1e-1 and name.startswith("ott-jax")
                     if too_slow or unsuited or name in options.skip:
                         results[name] = math.inf, "skipped"
                         continue
