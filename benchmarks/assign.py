@@ -14,6 +14,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import baseline
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -49,29 +50,11 @@ def ott_jax(content: Any, style: Any, eps: Any, **options: Any) -> tuple[Any, An
     return matrix @ style, (matrix.sum(1), matrix.sum(0))
 
 
-def _torch_cost(content: torch.Tensor, style: torch.Tensor) -> torch.Tensor:
-    return 1 - torch.nn.functional.normalize(content) @ torch.nn.functional.normalize(style).T
-
-
 def pot(content: torch.Tensor, style: torch.Tensor, eps: float) -> tuple[Any, Any]:
     a, b = (torch.full((len(x),), 1 / len(x)) for x in (content, style))
     # POT's threshold is on the Euclidean norm of the column error.
-    plan = ot.sinkhorn(a, b, _torch_cost(content, style), eps, stopThr=TOL / len(b) ** 0.5, numItermax=PEER_MAX_ITERS)
+    plan = ot.sinkhorn(a, b, baseline.cost(content, style), eps, stopThr=TOL / len(b) ** 0.5, numItermax=PEER_MAX_ITERS)
     return len(a) * (plan @ style), plan
-
-
-def eager_torch(content: torch.Tensor, style: torch.Tensor, eps: float) -> tuple[Any, Any]:
-    """Log domain, columns last, at most 100 iterations, until the row potential's summed change is under 0.01."""
-    cost = _torch_cost(content, style)
-    f, g = torch.zeros(len(content), 1), torch.zeros(1, len(style))
-    for _ in range(100):
-        change = -eps * (math.log(len(content)) + ((f + g - cost) / eps).logsumexp(1, keepdim=True))
-        f = f + change
-        g = g - eps * (math.log(len(style)) + ((f + g - cost) / eps).logsumexp(0, keepdim=True))
-        if change.abs().sum() < 0.01:
-            break
-    plan = ((f + g - cost) / eps).exp()
-    return len(content) * (plan @ style), plan
 
 
 class Solver(NamedTuple):
@@ -85,7 +68,7 @@ SOLVERS = {
     # By default it checks its error every ten iterations; a large eps needs only two or three.
     "ott-jax, checking often": Solver(partial(ott_jax, inner_iterations=1), False),
     "POT": Solver(pot, True),
-    "PyTorch": Solver(eager_torch, True),
+    "PyTorch": Solver(baseline.assign, True),
 }
 
 

@@ -1,14 +1,17 @@
-"""The shipped model `default`. It goes on from default_stage1.py; docs/model-card.md has the commands."""
+"""The last stage of the shipped model `default`: cues, flow and trained keys. docs/model-card.md has the commands."""
 
+import dataclasses
 from pathlib import Path
 
 from epsam_jax.training.config import Config, load_config
 
 
 def get_config() -> Config:
-    config = load_config(Path(__file__).with_name("default_stage1.py"))
-    config.init_from = "runs/default_stage1/model.safetensors"
-    config.loss.centred_gram, config.loss.colour = 7.0, 8.0
-    config.optimizer.decoder_rate, config.optimizer.muon_rate, config.optimizer.final_share = 8e-4, 0.01, 0.0
-    config.steps, config.seed = 2100, 1
+    config = load_config(Path(__file__).with_name("default_stage2.py"))
+    config.init_from, config.grow = "runs/default_stage2/model.safetensors", True
+    config.model = dataclasses.replace(config.model, colour_weight=1.5, grain=0.15, flow=0.5, cues=True)
+    config.loss.structure, config.loss.fine_structure, config.loss.salient_structure = 0.5, 0.0, 1.0
+    config.loss.centred_gram = 8.0
+    config.optimizer.key_rate, config.optimizer.muon_rate = 2e-4, 0.008
+    config.steps, config.seed = 4000, 2
     return config

@@ -8,7 +8,7 @@ from epsam_jax.training.config import Config, load_config
 
 def get_config() -> Config:
     config = load_config(Path(__file__).with_name("default_model.py"))
-    config.init_from = "default"
+    config.init_from, config.grow = "default", False
     config.content.source = str(examples.PHOTOS)
     config.content.holdout = config.style.holdout = 0
     config.style.recolour = 0.0

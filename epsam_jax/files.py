@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -27,8 +27,17 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             scratch.unlink()
 
 
-def check_writable(path: Path) -> None:
-    """Refuse a destination that `atomic_path` could not write, without creating anything."""
+def identity(path: Path) -> object:
+    """Equal for two names of one file, through links or on a file system that ignores case."""
+    if os.path.exists(path):
+        return (status := path.stat()).st_dev, status.st_ino
+    return str(path.resolve()).casefold()
+
+
+def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a destination that is one of `inputs`, or that `atomic_path` could not write. Create nothing."""
+    if os.path.exists(path) and identity(path) in map(identity, inputs):
+        raise InputError(f"cannot write {path}: it is an input")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if path.is_dir() or not folder.is_dir():
         raise InputError(

@@ -3,7 +3,6 @@
 import argparse
 from pathlib import Path
 
-from epsam_jax.errors import InputError
 from epsam_jax.files import check_writable
 from epsam_jax.weights import load_model, save_model
 
@@ -17,9 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    check_writable(options.output)
-    if options.output.exists() and Path(options.source).exists() and options.output.samefile(options.source):
-        raise InputError(f"cannot write {options.output}: it is an input")
+    check_writable(options.output, [Path(options.source)])
     model = load_model(options.source)
     save_model(model, options.output, "float16" if options.half else "float32")
     print(f"Wrote {options.output} (encoder {model.architecture.encoder}, decoder {model.architecture.decoder})")

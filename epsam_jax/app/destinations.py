@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from epsam_jax.errors import InputError
-from epsam_jax.files import check_writable, files_under
+from epsam_jax.files import check_writable, files_under, identity
 from epsam_jax.media.reading import IMAGE_SUFFIXES
 from epsam_jax.media.video import VIDEO_SUFFIXES, check_video_format, is_video
 from epsam_jax.media.writing import check_format
@@ -61,13 +61,6 @@ def _outputs(base: Path, eps_values: Sequence[float]) -> list[Path]:
     return [base.with_stem(f"{base.stem}_{tag}") for tag in tags]
 
 
-def _identity(path: Path) -> object:
-    """Equal for two names of one file, through links or on a file system that ignores case."""
-    if os.path.exists(path):
-        return (status := path.stat()).st_dev, status.st_ino
-    return str(path.resolve()).casefold()
-
-
 def plan_jobs(
     contents: Sequence[Path],
     styles: Sequence[Path],
@@ -81,7 +74,7 @@ def plan_jobs(
     style_names = _expand(styles, IMAGE_SUFFIXES, target)
     style_folder = any(path.is_dir() for path in styles)
     style_sets = [(path,) for path in style_names] if style_folder else [tuple(styles)]
-    taken = {_identity(path) for path in (*content_names, *style_names, *others)}
+    inputs = (*content_names, *style_names, *others)
     is_batch = style_folder or len(contents) > 1 or contents[0].is_dir()
 
     if output is not None and target.suffix and not target.is_dir() and not output.endswith(("/", os.sep)):
@@ -89,14 +82,12 @@ def plan_jobs(
             (check_video_format if is_video(contents[0]) else check_format)(target)
             jobs = [Job(contents[0], style_sets[0], _outputs(target, eps_values))]
             for path in jobs[0].outputs:
-                if _identity(path) in taken:
-                    raise InputError(f"cannot write {path}: it is an input")
-                check_writable(path)
+                check_writable(path, inputs)
             return jobs
         if target.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES:
             raise InputError(f"--output {output}: several results need a folder, not a file name")
 
-    jobs = []
+    jobs, taken = [], set(map(identity, inputs))
     for (content, name), style_set in itertools.product(content_names.items(), style_sets):
         style_name = "+".join("_".join(style_names[path].parts) for path in style_set)
         stem = f"{_shortened(name.name)}_{_shortened(style_name)}"
@@ -105,10 +96,10 @@ def plan_jobs(
             file = stem + (f"-{number}" if number > 1 else "") + (suffix if is_video(content) else ".png")
             outputs = _outputs(target / name.parent / file, eps_values)
             # Nobody chose the default folder's names, so nothing there is replaced either.
-            if not any(_identity(path) in taken or (output is None and path.exists()) for path in outputs):
+            if not any(identity(path) in taken or (output is None and path.exists()) for path in outputs):
                 break
         for path in outputs:
             check_writable(path)
-        taken |= set(map(_identity, outputs))
+        taken |= set(map(identity, outputs))
         jobs.append(Job(content, style_set, outputs))
     return jobs

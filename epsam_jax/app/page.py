@@ -16,7 +16,7 @@ from epsam_jax.stylizer.sizes import DEFAULT_MAX_SIDE, DEFAULT_STYLE_SIZE, STYLE
 from epsam_jax.transport import DEFAULT_EPS, SWEEP_EPS
 
 MAX_UPLOAD_MB = 50
-_PREVIEW_SIZE = 512
+PREVIEW_SIZE = 512
 
 Upload = dict[str, Any] | None
 
@@ -119,7 +119,7 @@ def build_page(stylizer: Stylizer) -> gr.Blocks:
                 strength = gr.Slider(0, 1, 1, step=0.05, label="Strength", elem_id="strength")
                 preserve_color = gr.Checkbox(label="Keep the photograph's colours")
                 with gr.Accordion("More controls", open=False):
-                    size = gr.Slider(128, DEFAULT_MAX_SIDE, _PREVIEW_SIZE, step=64, label="Short side of the result")
+                    size = gr.Slider(128, DEFAULT_MAX_SIDE, PREVIEW_SIZE, step=64, label="Short side of the result")
                     style_size = gr.Slider(128, STYLE_SIZES[-1], DEFAULT_STYLE_SIZE, step=64, label="Stroke scale")
                     with gr.Row():
                         second_style = _picture_input("Second painting", "second-style")

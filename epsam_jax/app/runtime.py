@@ -2,9 +2,12 @@
 
 import ctypes
 import platform
+from pathlib import Path
 
 import jax
 import platformdirs
+
+from epsam_jax.stylizer import programs
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
@@ -23,3 +26,4 @@ def cache_compiled_programs() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("epsam_jax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    programs.folder = Path(jax.config.values["jax_compilation_cache_dir"], "traced")

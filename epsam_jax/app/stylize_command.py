@@ -12,9 +12,10 @@ import jax
 from tqdm import tqdm
 
 from epsam_jax import examples
+from epsam_jax.app import runtime
 from epsam_jax.app.destinations import DEFAULT_FOLDER, Job, eps_label, plan_jobs
 from epsam_jax.errors import InputError
-from epsam_jax.media.reading import read_image
+from epsam_jax.media.reading import peek_size, read_image
 from epsam_jax.media.video import is_video
 from epsam_jax.media.writing import check_format, contact_sheet, write_image
 from epsam_jax.model.methods import METHODS
@@ -60,7 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 class _Batch:
     """Runs jobs with one `Stylizer` per device."""
 
-    def __init__(self, options: argparse.Namespace, devices: list[jax.Device]) -> None:
+    def __init__(self, options: argparse.Namespace, devices: list[jax.Device], jobs: list[Job]) -> None:
         self._options = options
         self._controls: dict[str, Any] = {
             "strength": options.strength,
@@ -70,8 +71,11 @@ class _Batch:
         }
         self.stylizer = Stylizer(options.model, method=options.method, device=devices[0])
         self._idle: queue.SimpleQueue[Stylizer] = queue.SimpleQueue()
+        sizes = [size for job in jobs if (size := peek_size(job.content))]
         for device in devices:
-            self._idle.put(Stylizer(self.stylizer.model, device=device))
+            stylizer = Stylizer(self.stylizer.model, device=device)
+            stylizer.expect(sizes, options.size)
+            self._idle.put(stylizer)
         self.cancelled = False
 
     def run(self, job: Job, styles: list[PreparedStyle]) -> InputError | None:
@@ -121,7 +125,7 @@ class _Batch:
 def _run_jobs(jobs: list[Job], options: argparse.Namespace) -> int:
     """Work style by style, so that each is encoded once and only one is in memory. Return how many jobs failed."""
     devices = jax.local_devices()[: len(jobs)]
-    batch, failed, reported = _Batch(options, devices), 0, set()
+    batch, failed, reported = _Batch(options, devices, jobs), 0, set()
     with (
         ThreadPoolExecutor(len(devices)) as pool,
         tqdm(total=len(jobs), unit="file", disable=len(jobs) == 1) as progress,
@@ -157,6 +161,8 @@ def run(options: argparse.Namespace) -> int:
     for name, example in (("content", examples.CONTENT), ("style", examples.STYLE)):
         if not getattr(options, name):
             print(f"No --{name} given: using the bundled example {example.name}")
+    if options.size is None or (options.size != "full" and options.size <= DEFAULT_MAX_SIDE):
+        runtime.keep_freed_memory()
     failed = _run_jobs(jobs, options)
     if failed and len(jobs) > 1:
         print(f"{failed} of {len(jobs)} results could not be made", file=sys.stderr)

@@ -17,10 +17,10 @@ from tqdm import tqdm
 from epsam_jax.evaluation.embedding import load_embedding
 from epsam_jax.evaluation.protocol import DEFINITIONS, Protocol, artist_of, pictures_in
 from epsam_jax.model.encoder import Features
-from epsam_jax.model.methods import plan_matrix, solve_plan
+from epsam_jax.model.methods import plan_matrix
 from epsam_jax.model.model import Model
-from epsam_jax.model.pipeline import activate, all_cells, encode, stylize, with_method
-from epsam_jax.model.transfer import as_style, cost_vectors, key_map, measure_levels
+from epsam_jax.model.pipeline import activate, encode, solve_features, stylize, with_method
+from epsam_jax.model.transfer import cost_vectors, key_map
 from epsam_jax.training.config import Loss
 from epsam_jax.training.losses import Description, describe, loss_terms
 from epsam_jax.training.start import rescale_encoder
@@ -35,13 +35,10 @@ _AUTHORS_LOSS = Loss(content=1, statistics=1, gram=0)
 @jax.jit
 def _entropy(model: Model, content: Features, style: Features, eps: Array) -> tuple[Array, Array]:
     """Return the entropy, and whether the solve converged."""
-    ones, method = jnp.ones(key_map(content).shape[:2]), model.architecture.method
-    cells = as_style(style, ones, all_cells(key_map(style), 8))
-    vectors = cost_vectors(model, key_map(content), measure_levels(content, ones), cells, jnp.zeros(2, jnp.int32))
-    transport = solve_plan(method, *vectors, eps)
-    return entropy(plan_matrix(method, *vectors, transport)), jnp.array(
-        True
-    ) if transport is None else transport.converged
+    cells, plan, _, origin, _ = solve_features(model, content, style, eps)
+    vectors = cost_vectors(model, key_map(content), plan.moments, cells, origin)
+    converged = jnp.array(True) if plan.transport is None else plan.transport.converged
+    return entropy(plan_matrix(model.architecture.method, *vectors, plan.transport)), converged
 
 
 @jax.jit

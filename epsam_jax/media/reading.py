@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from epsam_jax.errors import InputError, import_extra
 from epsam_jax.files import PathLike
@@ -87,6 +87,16 @@ def read_image(path: PathLike) -> Image.Image:
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:  # What decoders raise on damage.
         reason = getattr(error, "strerror", None) or " ".join(str(error).split())
         raise InputError(f"cannot read {path}: {reason}") from error
+
+
+def peek_size(path: Path) -> tuple[int, int] | None:
+    """Return the size that `read_image` will probably give, from the header alone, or None if that cannot tell."""
+    try:
+        with _open(path) as image:
+            (exif := Image.Exif()).load(image.info.get("exif", b""))
+            return image.size[::-1] if exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8) else image.size
+    except Exception:  # `read_image` will say what is wrong.
+        return None
 
 
 def on_white(image: Image.Image) -> Image.Image:

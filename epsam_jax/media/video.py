@@ -165,9 +165,7 @@ def map_video(
     """Write `function` of each upright frame. `on_frame` gets the number of frames, if known, and their size."""
     av, suffix = import_extra("av", "video", f"{source}: a video"), destination.suffix.lower()
     check_video_format(destination)
-    check_writable(destination)
-    if destination.exists() and source.exists() and destination.samefile(source):
-        raise InputError(f"cannot write {destination}: it is an input")
+    check_writable(destination, [source])
     with contextlib.ExitStack() as stack:
         try:
             # Only these two formats, so that a playlist named .mp4 cannot make FFmpeg open other files or addresses.

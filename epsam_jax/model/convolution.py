@@ -1,10 +1,11 @@
 """The 3 x 3 convolution with reflect padding that every network here is made of.
 
-On a CPU it runs as Winograd's F(4 x 4, 3 x 3): four times fewer products, all in matrix multiplications, whose
-gradients XLA also runs far faster than those of its own convolution.
+On a CPU all but the thinnest run as Winograd's F(4 x 4, 3 x 3): four times fewer products, all in matrix
+multiplications, whose gradients XLA also runs far faster than those of its own convolution.
 """
 
 import math
+from functools import partial
 
 import flax.linen as nn
 import jax
@@ -15,7 +16,8 @@ from jaxtyping import Array
 from epsam_jax.model.grid import Extent, pad_reflect, reflected
 
 _STRIP_BYTES = 40 * 2**20  # Of transformed tiles. Larger maps go strip by strip, which bounds memory.
-_MIN_WINOGRAD_CHANNELS = 4  # With fewer inputs the transforms cost more than they save.
+_GRADIENT_STRIP_BYTES = 256 * 2**20  # Backwards, every strip costs a pass over the whole map.
+_MIN_WINOGRAD_WIDTH = 32  # With fewer channels on either side the transforms cost more than they save.
 
 
 def _winograd_matrices() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -34,10 +36,10 @@ def _winograd_matrices() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 _INPUT, _KERNEL, _OUTPUT = _winograd_matrices()
 
 
-def winograd_convolution(x: Array, kernel: Array, extent: Extent) -> Array:
+def winograd_convolution(x: Array, kernel: Array, extent: Extent, strip_bytes: int = _STRIP_BYTES) -> Array:
     batch, height, width, channels = x.shape
     tile_rows, tile_columns = math.ceil(height / 4), math.ceil(width / 4)
-    strips = math.ceil(36 * batch * tile_rows * tile_columns * max(kernel.shape[2:]) * 4 / _STRIP_BYTES)
+    strips = math.ceil(36 * batch * tile_rows * tile_columns * max(kernel.shape[2:]) * 4 / strip_bytes)
     rows_per_strip = math.ceil(batch * tile_rows / strips)
 
     # One gather cuts the 6 x 6 tiles and does the padding.
@@ -69,16 +71,37 @@ def winograd_convolution(x: Array, kernel: Array, extent: Extent) -> Array:
 
 
 def direct_convolution(x: Array, kernel: Array, extent: Extent) -> Array:
-    return jax.lax.conv_general_dilated(
-        pad_reflect(x, 1, extent), kernel, (1, 1), "VALID", dimension_numbers=("NHWC", "HWIO", "NHWC")
-    )
+    # "SAME" and a crop, because on a CPU XLA runs "VALID" many times slower.
+    padded = pad_reflect(x, 1, extent)
+    y = jax.lax.conv_general_dilated(padded, kernel, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"))
+    return y[:, 1:-1, 1:-1]
 
 
 def stacked_convolution(x: Array, kernel: Array, extent: Extent) -> Array:
-    """One product on the nine shifted copies of a map with few channels."""
-    padded, (height, width) = pad_reflect(x, 1, extent), x.shape[1:3]
-    shifts = [padded[:, i : i + height, j : j + width] for i in range(3) for j in range(3)]
-    return jnp.concatenate(shifts, -1) @ kernel.reshape(-1, kernel.shape[-1])
+    """One product on each pixel's nine neighbours, for RGB."""
+    batch, height, width, channels = x.shape
+    rows, columns = (reflected(np.arange(x.shape[1 + i])[:, None] + np.arange(-1, 2), extent[i]) for i in (0, 1))
+    index = rows[:, None, :, None] * width + columns[None, :, None, :]
+    neighbours = x.reshape(batch, -1, channels).at[:, index.ravel()].get(mode="promise_in_bounds")
+    return neighbours.reshape(batch, height, width, -1) @ kernel.reshape(9 * channels, -1)
+
+
+@jax.custom_jvp
+def cpu_convolution(x: Array, kernel: Array, extent: Extent) -> Array:
+    if x.shape[-1] <= 3:
+        return stacked_convolution(x, kernel, extent)
+    is_wide = min(kernel.shape[2:]) >= _MIN_WINOGRAD_WIDTH
+    return (winograd_convolution if is_wide else direct_convolution)(x, kernel, extent)
+
+
+@cpu_convolution.defjvp
+def _cpu_convolution_jvp(primals: tuple[Array, Array, Extent], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
+    """Differentiate the form whose gradient is quickest."""
+    (x, kernel, extent), (x_tangent, kernel_tangent, _) = primals, tangents
+    linear = (
+        stacked_convolution if x.shape[-1] <= 3 else partial(winograd_convolution, strip_bytes=_GRADIENT_STRIP_BYTES)
+    )
+    return cpu_convolution(x, kernel, extent), linear(x_tangent, kernel, extent) + linear(x, kernel_tangent, extent)
 
 
 class Conv(nn.Module):
@@ -92,9 +115,7 @@ class Conv(nn.Module):
         initializer = nn.initializers.variance_scaling(self.gain, "fan_in", "normal")
         kernel = self.param("kernel", initializer, (3, 3, x.shape[-1], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        if jax.default_backend() != "cpu" or x.dtype.itemsize < 4:
-            convolution = direct_convolution
-        else:
-            convolution = winograd_convolution if x.shape[-1] >= _MIN_WINOGRAD_CHANNELS else stacked_convolution
+        on_cpu = jax.default_backend() == "cpu" and x.dtype.itemsize >= 4
+        convolution = cpu_convolution if on_cpu else direct_convolution
         y = convolution(x.reshape(-1, *x.shape[-3:]), kernel.astype(x.dtype), extent)
         return y.reshape(*x.shape[:-1], -1) + bias.astype(x.dtype)

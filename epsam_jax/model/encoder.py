@@ -1,14 +1,14 @@
-"""VGG up to relu4_1."""
+"""VGG up to relu4_1, and a slim network of the same build."""
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array
 
 from epsam_jax.model.convolution import Conv
-from epsam_jax.model.grid import CELL, Extent, max_pool
+from epsam_jax.model.grid import CELL, Extent, max_pool, space_to_depth
 
-DEPTHS = {"vgg16": (2, 2, 3, 1), "vgg19": (2, 2, 4, 1)}
-"""Convolutions per block."""
+DEPTHS = {"vgg16": (2, 2, 3, 1), "vgg19": (2, 2, 4, 1), "slim": (0, 1, 2, 1)}
+"""Convolutions per block. The slim encoder has none at full resolution, where they cost most."""
 
 VGG_WIDTHS = (64, 128, 256, 512)
 TAPS = ("relu1_1", "relu2_1", "relu3_1", "relu4_1")
@@ -30,9 +30,10 @@ class Encoder(nn.Module):
     @nn.compact
     def __call__(self, image: Array, cells: Extent) -> Features:
         x = nn.Dense(3, name="preprocess", dtype=image.dtype, kernel_init=lambda *_: jnp.eye(3))(image)
-        features = {}
+        features: Features = {}
         for block, (depth, width) in enumerate(zip(DEPTHS[self.variant], self.widths, strict=True), 1):
-            x = max_pool(x) if block > 1 else x
+            if block > 1:
+                x = max_pool(x) if features else space_to_depth(4 * (x - 0.5), 2)
             for layer in range(1, depth + 1):
                 x = nn.relu(Conv(width, name=f"conv{block}_{layer}")(x, cells * (2 * CELL >> block)))
                 features[f"relu{block}_{layer}"] = x

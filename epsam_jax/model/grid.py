@@ -42,6 +42,11 @@ def average_pool(x: Array, size: int) -> Array:
     return blocks(x, size).mean((-4, -2))
 
 
+def mix_colours(x: Array, matrix: Array) -> Array:
+    """Return x @ matrix for RGB. Written out, it fuses with its neighbours; XLA is slow at so thin a product."""
+    return x[..., :1] * matrix[..., 0, :] + x[..., 1:2] * matrix[..., 1, :] + x[..., 2:] * matrix[..., 2, :]
+
+
 def max_pool(x: Array) -> Array:
     corners = blocks(x, 2)
     rows = jnp.maximum(corners[..., 0, :, :, :], corners[..., 1, :, :, :])
@@ -51,6 +56,12 @@ def max_pool(x: Array) -> Array:
 def space_to_depth(x: Array, size: int) -> Array:
     moved = jnp.swapaxes(blocks(x, size), -4, -3)
     return moved.reshape(*moved.shape[:-3], -1)
+
+
+def depth_to_space(x: Array, size: int) -> Array:
+    *batch, rows, columns, _ = x.shape
+    moved = jnp.swapaxes(x.reshape(*batch, rows, columns, size, size, -1), -4, -3)
+    return moved.reshape(*batch, rows * size, columns * size, -1)
 
 
 def upsample_nearest(x: Array, factor: int) -> Array:
@@ -104,18 +115,15 @@ def cut_patches(image: Array, extent: Extent) -> Array:
 def join_patches(patches: Array, cells: Extent) -> Array:
     """Overlap the patches of `cut_patches` with soft edges."""
     rows, columns, _ = patches.shape
-    quarters = jnp.where(inside(patches.shape, cells)[..., None], patches, 0).reshape(
-        rows, columns, 2, 2, CELL, CELL, -1
-    )
+    padded = jnp.pad(jnp.where(inside(patches.shape, cells)[..., None], patches, 0), [(1, 1), (1, 1), (0, 0)])
+    quarters = jnp.split(padded, 4, -1)
     # Between a window whose overlaps sum to 1 (right for patches that agree) and one whose squares do
     # (right for unrelated patches): either extreme shows the grid as a ripple in contrast.
     window = (np.sin(np.pi * (np.arange(2 * CELL) + 0.5) / (2 * CELL)) ** 1.5).astype(np.float32).reshape(2, CELL)
-    shifted = sum(
-        jnp.pad(
-            quarters[:, :, i, j] * np.outer(window[i], window[j])[..., None], [(i, 1 - i), (j, 1 - j)] + [(0, 0)] * 3
-        )
-        for i in (0, 1)
-        for j in (0, 1)
-    )
-    image = jnp.swapaxes(shifted, 1, 2).reshape((rows + 1) * CELL, (columns + 1) * CELL, -1)
+    shifted = [
+        quarter[1 - i : rows + 2 - i, 1 - j : columns + 2 - j]
+        * np.outer(window[i], window[j]).repeat(quarter.shape[-1] // CELL**2)
+        for quarter, (i, j) in zip(quarters, itertools.product(range(2), repeat=2), strict=True)
+    ]
+    image = depth_to_space(shifted[0] + shifted[1] + shifted[2] + shifted[3], CELL)
     return image[CELL // 2 : -CELL // 2, CELL // 2 : -CELL // 2]

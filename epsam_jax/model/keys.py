@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, PyTree
 
 from epsam_jax.model.encoder import Features
-from epsam_jax.model.grid import CELL, Extent, average_pool
+from epsam_jax.model.grid import CELL, average_pool
 from epsam_jax.model.moments import Moments
 from epsam_jax.transport.problem import EXACT
 
@@ -35,19 +35,16 @@ def raw_keys(params: PyTree, features: Features) -> Array:
     return jnp.concatenate([colour, jnp.dot(descriptors(features), params["projection"], precision=EXACT)], -1)
 
 
-def scaled_keys(params: PyTree, keys: Array, moments: Moments) -> Array:
-    return (keys - moments.mean) * jax.lax.rsqrt(moments.variance + _KEY_FLOOR) * jnp.exp(params["log_scale"])
+def standard_keys(keys: Array, moments: Moments) -> Array:
+    return (keys - moments.mean) * jax.lax.rsqrt(moments.variance + _KEY_FLOOR)
 
 
-def grain(shape: tuple[int, ...], origin: Extent) -> Array:
-    """Return noise of about unit length per cell that depends only on the cell's place in the picture.
+def is_feature(size: int) -> np.ndarray:
+    """Tell a key's projected features from its colour."""
+    return np.arange(size) >= len(_COLOUR_SCALES)
 
-    Without it every cell of a clear sky would pick the same stroke, and the sky would be a lattice.
-    """
-    row, column, channel = (jax.lax.broadcasted_iota(jnp.uint32, shape, axis) for axis in range(3))
-    first_row, first_column = origin.astype(jnp.uint32)
-    state = (row + first_row) * np.uint32(0x9E3779B1) + (column + first_column) * np.uint32(0x85EBCA77) + channel
-    # An integer hash, not jax.random, whose streams depend on global settings and on the shape.
-    for multiplier in (0x7FEB352D, 0x846CA68B):
-        state = (state ^ (state >> 16)) * np.uint32(multiplier)
-    return ((state >> 8).astype(jnp.float32) / 2**24 - 0.5) * (12 / shape[-1]) ** 0.5
+
+def salience(keys: Array, moments: Moments) -> Array:
+    """Return how far each cell stands out in its picture: about 0 for a typical one, -1.5 for clear sky."""
+    features = standard_keys(keys, moments)[..., len(_COLOUR_SCALES) :]
+    return 0.5 * jnp.log(jnp.mean(features**2, -1, keepdims=True) + 0.05)

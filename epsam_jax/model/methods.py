@@ -109,13 +109,14 @@ def gate_logit(content: Array, assigned: Array, w: ArrayLike, b: ArrayLike) -> A
     return w * cosine_distance(content, assigned) + b
 
 
-def add_content(
-    method: Method, content: Array, assigned: Array, gate: Array, content_moments: Moments, style_moments: Moments
-) -> Array:
-    """Return assigned + M * phi(content)."""
-    if method.mixing == "constant":
-        return assigned + method.beta * content
-    return assigned + (gate if method.mixing == "quality" else 1) * rescale(content, content_moments, style_moments)
+def content_term(method: Method, content: Array, content_moments: Moments, style_moments: Moments) -> Array:
+    """Return phi(content)."""
+    return content if method.mixing == "constant" else rescale(content, content_moments, style_moments)
+
+
+def add_content(method: Method, term: Array, assigned: Array, gate: Array) -> Array:
+    """Return assigned + M * phi(content), given the `content_term`."""
+    return assigned + {"quality": gate, "statistics": 1, "constant": method.beta}[method.mixing] * term
 
 
 def mix(
@@ -136,9 +137,9 @@ def mix(
     >>> mix(vectors, vectors, vectors, b=-100.0).tolist()
     [[1.0, 0.0], [0.0, 1.0]]
     """
-    content, style, assigned = as_float(content), as_float(style), as_float(assigned)
-    gate = jax.nn.sigmoid(gate_logit(content, assigned, w, b))
-    return add_content(as_method(method), content, assigned, gate, measure(content), measure(style))
+    content, style, assigned, method = as_float(content), as_float(style), as_float(assigned), as_method(method)
+    term = content_term(method, content, measure(content), measure(style))
+    return add_content(method, term, assigned, jax.nn.sigmoid(gate_logit(content, assigned, w, b)))
 
 
 def assign_and_mix(
@@ -166,4 +167,5 @@ def assign_and_mix(
     transport = solve_plan(method, content, style, eps, **options)
     budget = options.get("memory_budget", MEMORY_BUDGET)
     assigned = apply_plan(method, content, style, style, transport, style_weights, moments[0], budget)
-    return add_content(method, content, assigned, jax.nn.sigmoid(gate_logit(content, assigned, w, b)), *moments)
+    term = content_term(method, content, *moments)
+    return add_content(method, term, assigned, jax.nn.sigmoid(gate_logit(content, assigned, w, b)))

@@ -9,7 +9,7 @@ from flax import struct
 from jaxtyping import Array, PyTree
 
 from epsam_jax.errors import InputError
-from epsam_jax.model.decoders import MirroredDecoder, MultiLevelDecoder
+from epsam_jax.model.decoders import MirroredDecoder, MultiLevelDecoder, without_cues
 from epsam_jax.model.encoder import DEPTHS, VGG_WIDTHS, Encoder
 from epsam_jax.model.grid import CELL
 from epsam_jax.model.keys import descriptors, key_params
@@ -39,8 +39,18 @@ class Architecture:
     # Of the multi-level model only.
     decoder_widths: tuple[int, ...] = (24, 64, 128, 192)
     decoder_depths: tuple[int, ...] = (0, 1, 2, 1)
+    """A first width of 0 leaves out the block at full resolution."""
     key_size: int = 64
+    colour_weight: float = 1.0
+    """Of a cell's colour in its key. More spreads the knob's effect towards small eps."""
     grain: float = 0.3
+    """Noise on the content's keys. Without it a clear sky repeats one stroke as a lattice."""
+    flow: float = 0.0
+    """Smooth noise on the content's keys, so that neighbouring cells of a clear sky choose like strokes."""
+    cues: bool = False
+    """Tell the gates and the decoder how salient each cell is and how well the plan served it."""
+    style_cells: int = 0
+    """If positive, a painting is represented by a sample of this many of its cells."""
 
     def __post_init__(self) -> None:
         for name, choices in (("encoder", DEPTHS), ("decoder", _LEVELS)):
@@ -67,7 +77,7 @@ class Architecture:
         if self.decoder == "none":
             raise InputError("this model is only an encoder: it has no decoder, so it cannot paint")
         if self.is_multilevel:
-            return MultiLevelDecoder(self.decoder_depths, self.decoder_widths)
+            return MultiLevelDecoder(self.decoder_depths, self.decoder_widths, self.encoder_widths, self.cues)
         return MirroredDecoder(DEPTHS[self.encoder], self.encoder_widths)
 
 
@@ -85,8 +95,9 @@ def _initial_gates(architecture: Architecture) -> PyTree:
         return {"relu4_1": {"w": jnp.ones(()), "b": jnp.zeros(())}}
     # The flatter the plan, the more of the picture's contrast has to come from the content.
     starts = {"colour": (-3.0, 5.0), "detail": (-0.5, 0.0)}
+    cued = {"u": jnp.zeros(()), "gain": jnp.zeros(4)} if architecture.cues else {}
     return {
-        level: dict(zip("wbv", map(jnp.float32, (0.0, *starts.get(level, (0.0, 1.0)))), strict=True))
+        level: dict(zip("wbv", map(jnp.float32, (0.0, *starts.get(level, (0.0, 1.0)))), strict=True)) | cued
         for level in architecture.levels
     }
 
@@ -99,7 +110,7 @@ def init_model(architecture: Architecture, rng: Array) -> Model:
     features, variables = architecture.build_encoder().init_with_output(encoder_rng, image, cells)
     params = {"encoder": variables["params"]}
     if architecture.decoder != "none":
-        features = {**features, "colour": image, "detail": image, "palette": jnp.eye(3)}
+        features = without_cues({**features, "colour": image, "detail": image, "palette": jnp.eye(3)})
         params["decoder"] = architecture.build_decoder().init(decoder_rng, features, cells)["params"]
         params["gates"] = _initial_gates(architecture)
     if architecture.is_multilevel:

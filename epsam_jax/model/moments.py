@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from epsam_jax.model.grid import mix_colours
 from epsam_jax.transport.problem import EXACT
 
 VARIANCE_FLOOR = 1e-5  # The authors' value.
@@ -74,7 +75,8 @@ def standardize(x: Array, moments: Moments) -> Array:
 
 
 def rescale(x: Array, source: Moments, target: Moments) -> Array:
-    """Centre x and give it the target's spread: std(y) * (x - mean(x)) / std(x), or the same with covariances."""
+    """Centre x and give it the target's spread: std(y) * (x - mean(x)) / std(x), or the same with RGB covariances."""
     if source.variance.ndim == 1:
         return standardize(x, source) * deviation(target)
-    return (x - source.mean) @ (matrix_roots(source.variance, _COLOUR_NOISE)[1] @ matrix_roots(target.variance)[0])
+    recolouring = matrix_roots(source.variance, _COLOUR_NOISE)[1] @ matrix_roots(target.variance)[0]
+    return mix_colours(x - source.mean, recolouring)

@@ -9,12 +9,13 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Float
 
+from epsam_jax.model.decoders import entry_maps, without_cues
 from epsam_jax.model.encoder import Features
 from epsam_jax.model.grid import CELL, Extent, average_pool, upsample_linear
 from epsam_jax.model.keys import raw_keys
 from epsam_jax.model.methods import Method, as_method
 from epsam_jax.model.model import Model
-from epsam_jax.model.transfer import as_style, key_map, measure_levels, solve, transfer
+from epsam_jax.model.transfer import Plan, Style, as_style, key_map, measure_levels, solve, transfer
 from epsam_jax.transport import DEFAULT_EPS, SolverOptions, Transport, as_eps
 from epsam_jax.transport.problem import MEMORY_BUDGET, as_float
 
@@ -70,7 +71,7 @@ def decode(
     decoder = model.architecture.build_decoder()
     if model.architecture.is_multilevel and "palette" not in features:
         # Features straight from `encode`: the colour level is already the whole picture.
-        features = features | {"detail": jnp.zeros_like(features["detail"]), "palette": jnp.zeros((3, 3))}
+        features = without_cues(features | {"detail": jnp.zeros_like(features["detail"]), "palette": jnp.zeros((3, 3))})
     cells = all_cells(features["relu4_1"], CELL) if cells is None else cells
     features = jax.tree.map(lambda x: x.astype(dtype or x.dtype), features)
     return as_float(decoder.apply({"params": model.params["decoder"]}, features, cells))  # type: ignore[arg-type]
@@ -83,28 +84,54 @@ def with_method(model: Model, method: str | Method | None) -> Model:
     return dataclasses.replace(model, architecture=dataclasses.replace(model.architecture, method=as_method(method)))
 
 
-def transfer_features(
-    model: Model, content: Features, style: Features, eps: ArrayLike = DEFAULT_EPS, **options: Unpack[SolverOptions]
-) -> tuple[Features, Transport | None]:
-    """Apply the transfer function to two results of `encode`. Weights in `options` are per cell, row by row."""
+def paint(
+    model: Model,
+    content: Features,
+    style: Style,
+    plan: Plan,
+    cells: Extent,
+    origin: Extent,
+    memory_budget: int = MEMORY_BUDGET,
+) -> Array:
+    """`decode` after `transfer`, with less arithmetic."""
+    architecture, params = model.architecture, model.params["decoder"]
+    if not architecture.is_multilevel:
+        return decode(model, transfer(model, content, style, plan, cells, origin, memory_budget), cells=cells)
+    maps = entry_maps(params, architecture.encoder_widths)
+    mixed = transfer(model, content, style, plan, cells, origin, memory_budget, maps)
+    return architecture.build_decoder().apply({"params": params}, mixed, cells, narrowed=True)  # type: ignore[return-value]
+
+
+def solve_features(
+    model: Model, content: Features, style: Features, eps: ArrayLike, **options: Unpack[SolverOptions]
+) -> tuple[Style, Plan, Extent, Extent, int]:
+    """Solve for two whole results of `encode`, and return the last arguments of `transfer` and `paint`."""
 
     def cell_weights(features: Features, weights: ArrayLike | None) -> Array:
         shape = key_map(features).shape[:2]
         return jnp.ones(shape) if weights is None else jnp.reshape(weights, shape)
 
     style_weights = cell_weights(style, options.pop("style_weights", None))
-    cells = as_style(style, style_weights, all_cells(key_map(style), CELL))
+    cells = as_style(model, style, style_weights, all_cells(key_map(style), CELL))
     moments = measure_levels(content, cell_weights(content, options.get("content_weights")))
     plan = solve(model, key_map(content), moments, cells, eps, **options)
     extent, origin = all_cells(key_map(content), CELL), jnp.zeros(2, jnp.int32)
-    mixed = transfer(model, content, cells, plan, extent, origin, options.get("memory_budget", MEMORY_BUDGET))
-    return mixed, plan.transport
+    return cells, plan, extent, origin, options.get("memory_budget", MEMORY_BUDGET)
+
+
+def transfer_features(
+    model: Model, content: Features, style: Features, eps: ArrayLike = DEFAULT_EPS, **options: Unpack[SolverOptions]
+) -> tuple[Features, Transport | None]:
+    """Apply the transfer function to two results of `encode`. Weights in `options` are per cell, row by row."""
+    solved = solve_features(model, content, style, eps, **options)
+    return transfer(model, content, *solved), solved[1].transport
 
 
 @partial(jax.jit, static_argnames="memory_budget")
 def _stylize(model: Model, content: Array, style: Array, eps: Array, **options: Unpack[SolverOptions]) -> Array:
-    mixed, _ = transfer_features(model, encode(model, content), encode(model, style), eps, **options)
-    return decode(model, mixed)[: content.shape[0], : content.shape[1]]
+    features = encode(model, content)
+    picture = paint(model, features, *solve_features(model, features, encode(model, style), eps, **options))
+    return picture[: content.shape[0], : content.shape[1]]
 
 
 def stylize(

@@ -8,17 +8,19 @@ from typing import NamedTuple, Unpack
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from epsam_jax.model import grid
 from epsam_jax.model.encoder import Features
 from epsam_jax.model.grid import CELL, Extent
-from epsam_jax.model.keys import grain, scaled_keys
-from epsam_jax.model.methods import add_content, apply_plan, gate_logit, solve_plan
+from epsam_jax.model.keys import is_feature, salience, standard_keys
+from epsam_jax.model.methods import add_content, apply_plan, content_term, cosine_distance, gate_logit, solve_plan
 from epsam_jax.model.model import STRIDES, Model
 from epsam_jax.model.moments import Moments, matrix_roots, measure, pool
+from epsam_jax.model.noise import smooth_noise, white_noise
 from epsam_jax.transport import SolverOptions, Transport
-from epsam_jax.transport.problem import MEMORY_BUDGET
+from epsam_jax.transport.problem import EXACT, MEMORY_BUDGET
 
 _EDGE_CONTRAST = 0.2  # A colour difference of this many of the photograph's deviations counts as an edge.
 
@@ -62,16 +64,26 @@ def pool_levels(parts: Sequence[LevelMoments], shares: Array) -> LevelMoments:
     return {level: pool([part[level] for part in parts], shares) for level in parts[0]}
 
 
-def as_style(features: Features, weights: Float[Array, "rows columns"], cells: Extent) -> Style:
+def _sample(weights: Array, count: int) -> Array:
+    """Choose cells in proportion to their weights, evenly over the picture and whatever its padding."""
+    # Whole numbers add up alike in any order, and the irrational step keeps the choice off a lattice.
+    ends = jnp.cumsum(jnp.ceil(255 * weights / jnp.max(weights)).astype(jnp.int32))
+    places = (np.arange(count) + np.arange(count) * 0.6180339887 % 1) / count
+    return jnp.searchsorted(ends, (places * ends[-1]).astype(jnp.int32), side="right", method="compare_all")
+
+
+def as_style(model: Model, features: Features, weights: Float[Array, "rows columns"], cells: Extent) -> Style:
     """Pool every level to the cells, except the detail, which stays whole: it is the brushwork itself."""
     values = {
         level: grid.cut_patches(x, cells * CELL) if level == "detail" else grid.average_pool(x, CELL // STRIDES[level])
         for level, x in features.items()
         if level != "keys"
     }
-    return Style(
-        _flat(key_map(features)), jax.tree.map(_flat, values), weights.ravel(), measure_levels(features, weights)
-    )
+    vectors, masses = jax.tree.map(_flat, (key_map(features), values)), weights.ravel()
+    if count := model.architecture.style_cells:
+        chosen = _sample(masses, count)
+        vectors, masses = jax.tree.map(lambda x: x[chosen], vectors), jnp.ones(count)
+    return Style(*vectors, masses, measure_levels(features, weights))
 
 
 def blend_styles(styles: Sequence[Style], shares: Array) -> Style:
@@ -83,11 +95,16 @@ def blend_styles(styles: Sequence[Style], shares: Array) -> Style:
 
 def cost_vectors(model: Model, keys: Array, moments: LevelMoments, style: Style, origin: Extent) -> tuple[Array, Array]:
     """Return the content [n, k] and style [m, k] vectors of Eq. 13. The map `keys` starts at cell `origin`."""
-    if not model.architecture.is_multilevel:
+    architecture = model.architecture
+    if not architecture.is_multilevel:
         return _flat(keys), style.keys
-    params = model.params["keys"]
-    content = scaled_keys(params, keys, moments["keys"]) + model.architecture.grain * grain(keys.shape, origin)
-    return _flat(content), scaled_keys(params, style.keys, style.moments["keys"])
+    features = is_feature(architecture.key_size)
+    scales = jnp.exp(model.params["keys"]["log_scale"]) * np.where(features, 1, architecture.colour_weight)
+    content = standard_keys(keys, moments["keys"])
+    if architecture.flow:
+        content += architecture.flow * features * smooth_noise(keys.shape, origin)
+    content = content * scales + architecture.grain / architecture.key_size**0.5 * white_noise(keys.shape, origin)
+    return _flat(content), standard_keys(style.keys, style.moments["keys"]) * scales
 
 
 def solve(
@@ -109,6 +126,24 @@ def _enlarge(level: str, assigned: Array, content: Array, moments: Moments, cell
     return grid.upsample_linear(assigned, CELL // STRIDES[level], cells)
 
 
+def _assign_levels(
+    model: Model, vectors: tuple[Array, Array], values: Features, style: Style, plan: Plan, memory_budget: int
+) -> Features:
+    """Return A @ each of `values`, from one product."""
+    architecture = model.architecture
+    stacked = apply_plan(
+        architecture.method,
+        *vectors,
+        jnp.concatenate(list(values.values()), -1),
+        plan.transport,
+        style.weights,
+        None if architecture.is_multilevel else plan.moments["relu4_1"],
+        memory_budget,
+    )
+    ends = np.cumsum([value.shape[1] for value in values.values()])
+    return dict(zip(values, jnp.split(stacked, ends[:-1], -1), strict=True))
+
+
 def transfer(
     model: Model,
     content: Features,
@@ -117,44 +152,44 @@ def transfer(
     cells: Extent,
     origin: Extent,
     memory_budget: int = MEMORY_BUDGET,
+    then: dict[str, Array] | None = None,
 ) -> Features:
-    """Eq. 11 at each of the model's levels, with one assignment for all."""
-    architecture, shape = model.architecture, key_map(content).shape[:2]
+    """Eq. 11 at each of the model's levels, with one assignment for all. A level in `then` is multiplied by it."""
+    architecture, method, shape = model.architecture, model.architecture.method, key_map(content).shape[:2]
+
+    def narrow(level: str, x: Array) -> Array:
+        return x @ then[level] if then and level in then else x
+
     content_keys, style_keys = cost_vectors(model, key_map(content), plan.moments, style, origin)
-    values = dict(style.values)
+    values = {level: narrow(level, value) for level, value in style.values.items()}
     if architecture.is_multilevel:
         values |= {"keys": style_keys, "key_energy": jnp.sum(style_keys**2, -1, keepdims=True)}
-    stacked = apply_plan(
-        architecture.method,
-        content_keys,
-        style_keys,
-        jnp.concatenate(list(values.values()), -1),
-        plan.transport,
-        style.weights,
-        None if architecture.is_multilevel else plan.moments["relu4_1"],
-        memory_budget,
-    ).reshape(*shape, -1)
-    assigned = {}
-    for level, value in values.items():
-        assigned[level], stacked = stacked[..., : value.shape[1]], stacked[..., value.shape[1] :]
+    assigned = _assign_levels(model, (content_keys, style_keys), values, style, plan, memory_budget)
+    content_keys, assigned = jax.tree.map(lambda x: x.reshape(*shape, -1), (content_keys, assigned))
 
     mixed = {}
-    for level in architecture.levels:
-        gate, factor = model.params["gates"][level], CELL // STRIDES[level]
-        logit = gate_logit(content_keys.reshape(*shape, -1), key_map(assigned), gate["w"], gate["b"])
-        if architecture.is_multilevel:
-            # The share of the style's variance that averaging has cancelled: 0 for a one-to-one row, 1 for a flat one.
-            logit += gate["v"] * (
-                1 - jnp.sum(assigned["keys"] ** 2, -1, keepdims=True) / (assigned["key_energy"] + 1e-6)
-            )
-        mixed[level] = add_content(
-            architecture.method,
-            content[level],
-            _enlarge(level, assigned[level], content[level], plan.moments[level], cells),
-            grid.upsample_linear(jax.nn.sigmoid(logit), factor, cells),
-            plan.moments[level],
-            style.moments[level],
-        )
     if architecture.is_multilevel:
         mixed["palette"] = matrix_roots(style.moments["colour"].variance)[0]
+        # The share of the style's variance that averaging has cancelled: 0 for a one-to-one row, 1 for a flat one.
+        flatness = 1 - jnp.sum(assigned["keys"] ** 2, -1, keepdims=True) / (assigned["key_energy"] + 1e-6)
+    if architecture.cues:
+        standing_out = salience(content["keys"], plan.moments["keys"])
+        mixed["cues"] = jnp.concatenate([cosine_distance(content_keys, assigned["keys"]), flatness, standing_out], -1)
+        mixed["noise"] = white_noise((*content["colour"].shape[:2], 1), origin * CELL)
+    for level in architecture.levels:
+        gate, part = model.params["gates"][level], assigned[level]
+        logit = gate_logit(content_keys, key_map(assigned), gate["w"], gate["b"])
+        if architecture.is_multilevel:
+            logit += gate["v"] * flatness
+        if architecture.cues:
+            logit += gate["u"] * standing_out
+            # This moves the row of A towards the flat plan or away from it: an eye must not become a star.
+            mean = jnp.dot(style.weights, values[level], precision=EXACT) / jnp.sum(style.weights)
+            part = mean + 2 * jax.nn.sigmoid(mixed["cues"] @ gate["gain"][1:, None] + gate["gain"][0]) * (part - mean)
+        mixed[level] = add_content(
+            method,
+            narrow(level, content_term(method, content[level], plan.moments[level], style.moments[level])),
+            _enlarge(level, part, content[level], plan.moments[level], cells),
+            grid.upsample_linear(jax.nn.sigmoid(logit), CELL // STRIDES[level], cells),
+        )
     return mixed

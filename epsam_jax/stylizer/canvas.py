@@ -2,16 +2,16 @@
 
 import itertools
 import math
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageStat
 
 from epsam_jax.model.grid import CELL
+from epsam_jax.stylizer.shapes import Shape, is_whole, padded_shape, round_up
 
-MAX_WHOLE_CELLS = 34_000  # A little over 1920 x 1080.
 TILE_CELLS = 128
-_SHAPE_STEP = 8  # Cells. Arrays are padded to a multiple, so that similar sizes share a compiled program.
 _ALIGNMENT = 4  # Cells. Windows that start on Winograd's tile boundaries round as the whole picture does.
 
 Cells = tuple[slice, slice]
@@ -22,7 +22,7 @@ class Window(NamedTuple):
     """What the networks see."""
     core: Cells
     """The part that is far enough from a cut to be exact. The cores of all windows tile the picture."""
-    shape: tuple[int, int]
+    shape: Shape
     """Of the padded array, in cells."""
 
     @property
@@ -50,20 +50,24 @@ def in_pixels(cells: Cells) -> Cells:
     return rows, columns
 
 
-def _round_up(value: float, step: int) -> int:
-    return math.ceil(value / step) * step
+def cell_grid(size: tuple[int, int]) -> Shape:
+    """Return the rows and columns of cells that cover a picture's (width, height)."""
+    return -(-size[1] // CELL), -(-size[0] // CELL)
 
 
-def padded_shape(cells: tuple[int, ...]) -> tuple[int, int]:
-    return _round_up(cells[0], _SHAPE_STEP), _round_up(cells[1], _SHAPE_STEP)
+def whole_window(cells: Sequence[int], shared: Iterable[Shape] = ()) -> Window:
+    everything = slice(0, cells[0]), slice(0, cells[1])
+    return Window(everything, everything, padded_shape(cells, shared))
 
 
-def windows(cells: tuple[int, ...], halo: int) -> list[Window]:
+def windows(cells: Sequence[int], halo: int, shared: Iterable[Shape] = ()) -> list[Window]:
     """Cover a grid of cells with as few windows as memory allows, overlapping by at least `halo` cells."""
-    whole, halo = math.prod(padded_shape(cells)) <= MAX_WHOLE_CELLS, _round_up(halo, _ALIGNMENT)
+    if is_whole(cells):
+        return [whole_window(cells, shared)]
+    halo = round_up(halo, _ALIGNMENT)
 
     def cuts(length: int) -> list[tuple[slice, slice]]:
-        step = length if whole else _round_up(length / math.ceil(length / TILE_CELLS), _ALIGNMENT)
+        step = round_up(length / math.ceil(length / TILE_CELLS), _ALIGNMENT)
         return [
             (slice(max(0, start - halo), min(length, start + step + halo)), slice(start, min(length, start + step)))
             for start in range(0, length, step)
@@ -83,9 +87,7 @@ class Canvas:
     def __init__(self, image: Image.Image) -> None:
         self.size = image.size
         self.alpha = image.getchannel("A") if image.mode == "RGBA" else None
-        self.opacity = (
-            cell_means(self.alpha) if self.alpha else np.ones([-(-side // CELL) for side in image.size[::-1]], "f")
-        )
+        self.opacity = cell_means(self.alpha) if self.alpha else np.ones(cell_grid(image.size), np.float32)
         photo = seen = image.convert("RGB") if self.alpha else image
         if self.alpha:
             visible = self.alpha.point(lambda value: 255 * (value > 0))

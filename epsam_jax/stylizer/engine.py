@@ -1,8 +1,7 @@
 """The model's steps, compiled per window shape, and run over the windows of a picture of any size."""
 
 import warnings
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -13,29 +12,37 @@ from epsam_jax.errors import ConvergenceWarning
 from epsam_jax.model.encoder import Features
 from epsam_jax.model.grid import Extent
 from epsam_jax.model.model import Model
-from epsam_jax.model.pipeline import decode, encode
-from epsam_jax.model.transfer import Plan, Style, as_style, key_map, measure_levels, pool_levels, solve, transfer
-from epsam_jax.stylizer.canvas import Canvas, Window, in_pixels, padded_shape, windows
+from epsam_jax.model.pipeline import encode, paint
+from epsam_jax.model.transfer import LevelMoments, Plan, Style, as_style, key_map, measure_levels, pool_levels, solve
+from epsam_jax.stylizer.canvas import Canvas, Window, cell_grid, in_pixels, whole_window, windows
+from epsam_jax.stylizer.programs import program
+from epsam_jax.stylizer.shapes import Shape, padded_shape, shared_shapes
 
 _ENCODER_REACH = 7  # Cells on each side that a feature of VGG-19 depends on.
 _PLAN_BUDGET = 2**30  # Bytes. It leaves room for the feature maps within 3 GB.
 
-_measure, _pool = jax.jit(measure_levels), jax.jit(pool_levels)
-_solve = jax.jit(partial(solve, memory_budget=_PLAN_BUDGET))
+_COMPILE_CELLS = {"vgg16": 16_000, "vgg19": 16_000, "slim": 150_000}  # Painted on a CPU while one shape compiles.
+
+_measure, _pool, _as_style = program(measure_levels), program(pool_levels), program(as_style)
 
 
-@jax.jit
+@program
 def _encode(model: Model, pixels: Array, cells: Extent) -> Features:
     return encode(model, pixels.astype(jnp.float32) / 255, cells=cells)
 
 
-_as_style = jax.jit(as_style)
+@program
+def _solve(model: Model, keys: Array, moments: LevelMoments, style: Style, eps: Array, masses: Array) -> Plan:
+    return solve(model, keys, moments, style, eps, content_weights=masses, memory_budget=_PLAN_BUDGET)
 
 
-@jax.jit
+@program
 def _paint(model: Model, features: Features, style: Style, plan: Plan, cells: Extent, origin: Extent) -> Array:
-    mixed = transfer(model, features, style, plan, cells, origin, _PLAN_BUDGET)
-    return jnp.clip(decode(model, mixed, cells=cells), 0, 1) * 255
+    return jnp.clip(paint(model, features, style, plan, cells, origin, _PLAN_BUDGET), 0, 1) * 255
+
+
+def batch_shapes(model: Model, sizes: Iterable[tuple[int, int]]) -> list[Shape]:
+    return shared_shapes(map(cell_grid, sizes), _COMPILE_CELLS[model.architecture.encoder])
 
 
 def _decoder_reach(model: Model) -> int:
@@ -46,29 +53,27 @@ def _decoder_reach(model: Model) -> int:
 
 
 def encode_style(model: Model, canvas: Canvas) -> Style:
-    rows, columns = canvas.opacity.shape
-    everything = slice(0, rows), slice(0, columns)
-    window = Window(everything, everything, padded_shape((rows, columns)))
+    window = whole_window(canvas.opacity.shape)
     return _as_style(
-        _encode(model, canvas.pixels(window), window.extent), window.core_of(canvas.opacity), window.extent
+        model, _encode(model, canvas.pixels(window), window.extent), window.core_of(canvas.opacity), window.extent
     )
 
 
 class PreparedContent:
     """A photograph and, if it fits one window, its features. A larger one is encoded window by window when needed."""
 
-    def __init__(self, model: Model, canvas: Canvas) -> None:
-        self.model, self.canvas = model, canvas
-        first, *others = windows(canvas.opacity.shape, 0)
+    def __init__(self, model: Model, canvas: Canvas, shapes: Sequence[Shape] = ()) -> None:
+        self.model, self.canvas, self._shapes = model, canvas, shapes
+        first, *others = windows(canvas.opacity.shape, 0, shapes)
         self._features = None if others else _encode(model, canvas.pixels(first), first.extent)
 
     def _encoded_windows(self, halo: int) -> Iterator[tuple[Window, Features]]:
-        for window in windows(self.canvas.opacity.shape, halo):
+        for window in windows(self.canvas.opacity.shape, halo, self._shapes):
             yield window, self._features or _encode(self.model, self.canvas.pixels(window), window.extent)
 
     def plans(self, regions: list[tuple[Style, np.ndarray]], eps_values: list[float]) -> list[list[Plan]]:
         """Solve one assignment, with one set of statistics, for each eps and each (style, weights per cell)."""
-        shape = padded_shape(self.canvas.opacity.shape)
+        shape = padded_shape(self.canvas.opacity.shape, self._shapes)
         keys, parts = None, []
         for window, features in self._encoded_windows(_ENCODER_REACH):
             window_keys = np.asarray(key_map(features))
@@ -84,7 +89,7 @@ class PreparedContent:
                 weights, [(0, full - side) for full, side in zip(shape, weights.shape, strict=True)]
             ).ravel()
             for row, eps in zip(plans, eps_values, strict=True):
-                row.append(_checked(_solve(self.model, keys, moments, style, np.float32(eps), content_weights=masses)))
+                row.append(_checked(_solve(self.model, keys, moments, style, np.float32(eps), masses)))
         return plans
 
     def paint(

@@ -16,8 +16,13 @@ _MAX_STYLE_SHAPE = 3  # Long side over `style_size`. A scroll is read smaller, o
 Size = int | Literal["full"] | None
 
 
-def _scaled(image: Image.Image, scale: float) -> Image.Image:
-    width, height = (max(1, round(side * scale)) for side in image.size)
+def _scaled(original: tuple[int, int], scale: float) -> tuple[int, int]:
+    width, height = (max(1, round(side * scale)) for side in original)
+    return width, height
+
+
+def _resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+    width, height = size
     if width * height > MAX_PIXELS:
         raise InputError(f"size: {width} x {height} is larger than the limit of {MAX_PIXELS // 10**6} megapixels")
     return image if (width, height) == image.size else image.resize((width, height), Image.Resampling.LANCZOS)
@@ -33,13 +38,15 @@ def check_style_size(style_size: int) -> None:
         raise InputError(f"style size must be from {STYLE_SIZES[0]} to {STYLE_SIZES[-1]} pixels, got {style_size!r}")
 
 
-def fit_content(image: Image.Image, size: Size) -> Image.Image:
+def content_size(original: tuple[int, int], size: Size) -> tuple[int, int]:
     check_size(size)
-    if size == "full":
-        return image
-    return _scaled(image, (size or min(DEFAULT_MAX_SIDE, *image.size)) / min(image.size))
+    return original if size == "full" else _scaled(original, (size or min(DEFAULT_MAX_SIDE, *original)) / min(original))
+
+
+def fit_content(image: Image.Image, size: Size) -> Image.Image:
+    return _resized(image, content_size(image.size, size))
 
 
 def fit_style(image: Image.Image, style_size: int) -> Image.Image:
     check_style_size(style_size)
-    return _scaled(image, style_size / max(min(image.size), max(image.size) / _MAX_STYLE_SHAPE))
+    return _resized(image, _scaled(image.size, style_size / max(min(image.size), max(image.size) / _MAX_STYLE_SHAPE)))

@@ -20,8 +20,9 @@ from epsam_jax.model.pipeline import with_method
 from epsam_jax.model.transfer import Style
 from epsam_jax.stylizer.canvas import Canvas, cell_means
 from epsam_jax.stylizer.controls import Region, check_controls, check_eps, compose, make_regions, read_mask
-from epsam_jax.stylizer.engine import PreparedContent, encode_style
-from epsam_jax.stylizer.sizes import DEFAULT_STYLE_SIZE, Size, fit_content, fit_style
+from epsam_jax.stylizer.engine import PreparedContent, batch_shapes, encode_style
+from epsam_jax.stylizer.shapes import Shape
+from epsam_jax.stylizer.sizes import DEFAULT_STYLE_SIZE, Size, content_size, fit_content, fit_style
 from epsam_jax.stylizer.steadiness import Steadier
 from epsam_jax.transport import DEFAULT_EPS, SWEEP_EPS
 from epsam_jax.weights import load_model
@@ -77,6 +78,11 @@ class Stylizer:
         self.model = jax.device_put(_suited_method(model, method), self._device)
         encoding = {part: model.params.get(part) for part in ("encoder", "keys")}
         self._fingerprint = np.array([np.asarray(x).sum() for x in jax.tree.leaves(encoding)]).tobytes()
+        self._shapes: list[Shape] = []
+
+    def expect(self, sizes: Iterable[tuple[int, int]], size: Size = None) -> None:
+        """Announce the (width, height) of each photograph of a batch, so that they share a few compiled programs."""
+        self._shapes = batch_shapes(self.model, [content_size(original, size) for original in sizes])
 
     def prepare_style(self, style: StyleLike, style_size: int = DEFAULT_STYLE_SIZE) -> PreparedStyle:
         """Encode a painting once, for any number of photographs."""
@@ -93,7 +99,7 @@ class Stylizer:
     def prepare_content(self, content: ImageLike | PreparedContent, size: Size = None) -> PreparedContent:
         """Encode a photograph once, for any number of paintings and settings."""
         if not isinstance(content, PreparedContent):
-            return PreparedContent(self.model, Canvas(fit_content(as_image(content), size)))
+            return PreparedContent(self.model, Canvas(fit_content(as_image(content), size)), self._shapes)
         return content if content.model is self.model else PreparedContent(self.model, content.canvas)
 
     def __call__(
@@ -159,10 +165,17 @@ class Stylizer:
     ) -> Callable[[ImageLike], Image.Image]:
         eps_values, regions, steadier = [check_eps(eps)], self._regions(style, strength, **controls), Steadier()
 
+        last: list[Image.Image] = []
+
         def paint(frame: ImageLike) -> Image.Image:
-            canvas = Canvas(fit_content(as_image(frame), size))
-            canvas.seen = steadier.denoise(canvas.seen)
-            return _render(PreparedContent(self.model, canvas), regions, eps_values, strength, controls, steadier)[0]
+            image = as_image(frame)
+            # Slides, animation and converted frame rates repeat many frames.
+            if not last or image != last[0]:
+                canvas = Canvas(fit_content(image, size))
+                canvas.seen = steadier.denoise(canvas.seen)
+                content = PreparedContent(self.model, canvas)
+                last[:] = image, *_render(content, regions, eps_values, strength, controls, steadier)
+            return last[1].copy()
 
         return paint
 

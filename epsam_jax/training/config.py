@@ -41,11 +41,14 @@ class Loss:
     content: float = 1.0
     structure: float = 0.0
     fine_structure: float = 0.0
+    salient_structure: float = 0.0
     statistics: float = 0.0
     gram: float = 50.0
     centred_gram: float = 0.0
     colour: float = 0.0
     overshoot: float = 0.0
+    imitation: float = 0.0
+    """Distils `network` into the encoder."""
     network: str = ""
     """The model whose encoder measures the losses. Empty means a frozen copy of the starting encoder."""
 
@@ -77,6 +80,8 @@ class Config:
     """Rescale the encoder to a mean activation of 1 per "channel" or per "layer", or leave it: "none"."""
     init_from: str = ""
     """A model to go on training. Its architecture and encoder replace the three settings above."""
+    grow: bool = False
+    """Keep `model` in spite of `init_from`, which then gives the weights that it has. The others start fresh."""
 
     content: Images = field(default_factory=Images)
     style: Images = field(default_factory=Images)
@@ -165,6 +170,7 @@ def validate(config: Config) -> None:
     rules["seed must not be negative"] = config.seed >= 0
     rules["eps_range must be (low, high) with 0 < low <= high"] = is_range(config.eps_range, 1e-30)
     rules["model.decoder must not be 'none'"] = config.model.decoder != "none"
+    rules["loss.imitation needs a loss.network to imitate"] = not config.loss.imitation or bool(config.loss.network)
     for name, value, choices in (
         ("encoder_scaling", config.encoder_scaling, ("channel", "layer", "none")),
         ("precision", config.precision, ("auto", "float32", "bfloat16")),

@@ -1,4 +1,4 @@
-"""Loss terms for one example. `config.Loss` holds their weights."""
+"""Loss terms. `config.Loss` holds their weights."""
 
 import dataclasses
 from collections.abc import Callable
@@ -54,14 +54,33 @@ def _gram(rows: Array) -> Array:
 _gram.defvjp(lambda rows: (_gram(rows), rows), lambda rows, g: (rows @ ((g + g.T) / len(rows)),))
 
 
+def _standardized(x: Array) -> Array:
+    moments = measure(x)
+    return (x - moments.mean) * jax.lax.rsqrt(moments.variance + 1e-2)
+
+
 def _structure(result: Array, content: Array) -> Array:
     """Compare where each channel is strong, whatever its level and contrast, which are the style's to set."""
+    return jnp.mean(cosine_distance(_standardized(result), _standardized(content)))
 
-    def standardized(x: Array) -> Array:
-        moments = measure(x)
-        return (x - moments.mean) * jax.lax.rsqrt(moments.variance + 1e-2)
 
-    return jnp.mean(cosine_distance(standardized(result), standardized(content)))
+def _salient_structure(result: Array, content: Array) -> Array:
+    """`_structure` where the photograph has some: an eye counts for much, and a clear sky is free for brushwork."""
+    energy = jnp.mean(_standardized(content) ** 2, -1, keepdims=True)
+    return jnp.mean(energy * cosine_distance(_standardized(result), _standardized(content)))
+
+
+def imitation(student: Features, teacher: Features) -> Array:
+    """Return the share of the teacher's variance over a batch that no linear map of the student's features explains."""
+
+    def unexplained(own: Array, target: Array) -> Array:
+        x, y = (_standardized(z).reshape(-1, z.shape[-1]) for z in (own, target))
+        covariance, cross = x.T @ x / len(x), x.T @ y / len(x)
+        # At its optimum the map's own gradient is 0.
+        best = jax.lax.stop_gradient(jnp.linalg.solve(covariance + 1e-2 * jnp.eye(len(covariance)), cross))
+        return 1 - jnp.sum(best * (2 * cross - covariance @ best)) / (jnp.mean(y**2) * y.shape[1] + 1e-6)
+
+    return jnp.stack([unexplained(student[tap], teacher[tap]) for tap in TAPS if tap in student]).mean()
 
 
 def _statistics(result: Moments, style: Moments) -> Array:
@@ -85,7 +104,7 @@ def _uncentred(moments: Moments) -> Array:
 def loss_terms(
     weights: Loss, picture: Array, result: Description, content: Description, style: Description
 ) -> dict[str, Array]:
-    """Return every term whose weight is not 0, unweighted."""
+    """Return every term whose weight is not 0, unweighted, but for `imitation`, which needs a whole batch."""
 
     def over_taps(distance: Callable[[Moments, Moments], Array]) -> Array:
         return jnp.stack([distance(result.moments[tap], style.moments[tap]) for tap in TAPS])
@@ -94,13 +113,16 @@ def loss_terms(
         "content": lambda: jnp.mean((result.activations["relu4_1"] - content.activations["relu4_1"]) ** 2),
         "structure": lambda: _structure(result.activations["relu4_1"], content.activations["relu4_1"]),
         "fine_structure": lambda: _structure(result.activations["relu3_1"], content.activations["relu3_1"]),
+        "salient_structure": lambda: jnp.stack(
+            [_salient_structure(result.activations[tap], content.activations[tap]) for tap in TAPS[2:]]
+        ).mean(),
         "statistics": lambda: over_taps(_statistics).sum(),
         "gram": lambda: over_taps(lambda a, b: style_aware_distance(_uncentred(a), _uncentred(b))).mean(),
         "centred_gram": lambda: over_taps(lambda a, b: style_aware_distance(a.variance, b.variance)).mean(),
         "colour": lambda: jnp.mean(jnp.abs(result.palette - style.palette)),
         "overshoot": lambda: jnp.mean((picture - jnp.clip(picture, 0, 1)) ** 2),
     }
-    return {name: terms[name]() for name in active_terms(weights)}
+    return {name: terms[name]() for name in active_terms(weights) if name != "imitation"}
 
 
 def active_terms(weights: Loss) -> list[str]:

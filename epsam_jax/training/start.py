@@ -5,15 +5,18 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import PyTree
 
-from epsam_jax.model.encoder import layer_names
+from epsam_jax.errors import InputError
+from epsam_jax.model.encoder import DEPTHS, layer_names
 from epsam_jax.model.keys import descriptors, key_params
 from epsam_jax.model.model import Model, init_model
 from epsam_jax.model.pipeline import activate
 from epsam_jax.training.config import Config
 from epsam_jax.training.data import Samples
 from epsam_jax.weights import load_model
+from epsam_jax.weights.model_file import list_names
 
 _CALIBRATION_PIXELS = 2**20
 
@@ -29,7 +32,7 @@ def rescale_encoder(model: Model, images: list[np.ndarray], scaling: str) -> Mod
         return model
     mean_activations = jax.jit(lambda model, image: jax.tree.map(lambda x: x.mean((0, 1)), activate(model, image)))
     means = jax.tree.map(lambda *parts: np.mean(parts, 0), *(mean_activations(model, image) for image in images))
-    params, previous = dict(model.params["encoder"]), np.ones(3, np.float32)
+    params, previous = dict(model.params["encoder"]), np.ones(1, np.float32)
     for name in layer_names(model.architecture.encoder):
         mean = means[name.replace("conv", "relu")]
         # A channel that these few pictures barely wake must not be blown up.
@@ -63,11 +66,22 @@ def _fresh_model(config: Config) -> Model:
     return Model(params, architecture, f"encoder: {source.origin}")
 
 
+def _grown(model: Model, config: Config) -> Model:
+    fresh, known = (
+        flatten_dict(init_model(config.model, jax.random.key(config.seed)).params),
+        flatten_dict(model.params),
+    )
+    if misfits := ["/".join(name) for name, x in known.items() if name not in fresh or fresh[name].shape != x.shape]:
+        raise InputError(f"config: model has {list_names('no place for', misfits)} of {config.init_from}")
+    return Model(unflatten_dict(fresh | known), config.model, model.origin)
+
+
 def starting_models(config: Config, contents: Samples, styles: Samples) -> tuple[Model, Model]:
     """Return the model to train and the model whose encoder measures the losses."""
     images = calibration_images(config, contents, styles)
     if config.init_from:
         model = load_model(config.init_from)
+        model = _grown(model, config) if config.grow else model
         model.architecture.build_decoder()
     else:
         model = rescale_encoder(_fresh_model(config), images, config.encoder_scaling)
@@ -78,6 +92,8 @@ def starting_models(config: Config, contents: Samples, styles: Samples) -> tuple
         if config.loss.network
         else model
     )
+    if not DEPTHS[judge.architecture.encoder][0]:
+        raise InputError("config: a slim encoder cannot measure the losses; set loss.network, for instance to default")
     return model, Model(
         {"encoder": judge.params["encoder"]}, dataclasses.replace(judge.architecture, decoder="none"), judge.origin
     )

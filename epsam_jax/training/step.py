@@ -13,7 +13,7 @@ from epsam_jax.model.encoder import Features
 from epsam_jax.model.model import Model
 from epsam_jax.model.pipeline import activate, all_cells, decode, encode, select_levels, transfer_features
 from epsam_jax.training.config import Config
-from epsam_jax.training.losses import Description, active_terms, describe, loss_terms
+from epsam_jax.training.losses import Description, active_terms, describe, imitation, loss_terms
 from epsam_jax.training.optimizer import make_optimizer, part_rates
 from epsam_jax.training.parallel import DEVICE_AXIS, on_devices
 
@@ -77,14 +77,18 @@ class Stepper:
         self, model: Model, judge: Model, content: Batch, style: Batch, eps: Array
     ) -> tuple[Array, dict[str, Array]]:
         config = self._config
+        features = self._encode(model, content), self._encode(model, style)
         mixed, transport = jax.vmap(
             lambda *example: transfer_features(model, *example, tol=config.tol, max_iters=config.max_iters)
-        )(self._encode(model, content), self._encode(model, style), eps)
+        )(*features, eps)
         pictures = decode(model, mixed, dtype=self._dtype)
         terms = jax.vmap(lambda *example: loss_terms(config.loss, *example))(
             pictures, self._describe(judge, pictures), content.description, style.description
         )
         terms = jax.tree.map(jnp.mean, terms)
+        if config.loss.imitation:
+            sides = zip(features, (content, style), strict=True)
+            terms["imitation"] = jnp.stack([imitation(own, b.description.activations) for own, b in sides]).mean()
         loss = jnp.stack([getattr(config.loss, name) * value for name, value in terms.items()]).sum()
         unconverged = jnp.zeros(()) if transport is None else jnp.mean(~transport.converged)
         return loss, terms | {"loss": loss, "unconverged": unconverged}

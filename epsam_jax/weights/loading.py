@@ -11,7 +11,7 @@ from epsam_jax.model.model import Model
 from epsam_jax.weights.importers import from_state_dict, is_needed
 from epsam_jax.weights.model_file import METADATA_KEY, Tensors, from_model_file
 
-SHIPPED = {"default": Path(__file__).with_name("default.safetensors")}
+SHIPPED = {name: Path(__file__).with_name(f"{name}.safetensors") for name in ("default", "fast")}
 HUB_MODELS = ("timm/vgg16.tv_in1k", "timm/vgg19.tv_in1k")
 _TORCH_MAGIC = (b"PK\x03\x04", b"\x80\x02")  # A zip archive, or the older bare pickle.
 
@@ -63,9 +63,9 @@ def load_model(source: PathLike = "default") -> Model:
         if start.startswith(_TORCH_MAGIC) and start[8:] != b"{":
             return from_state_dict(_read_torch(path))
         metadata, tensors = read_safetensors(path)
-        return (
-            from_model_file(metadata[METADATA_KEY], tensors) if METADATA_KEY in metadata else from_state_dict(tensors)
-        )
+        if METADATA_KEY in metadata:
+            return from_model_file(metadata[METADATA_KEY], tensors, known_to_fit=name in SHIPPED)
+        return from_state_dict(tensors)
     except FileNotFoundError:
         raise InputError(f"model {name}: no such file, and not a shipped model ({', '.join(SHIPPED)})") from None
     except (OSError, InputError) as error:

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import safetensors.numpy
 from flax.traverse_util import flatten_dict, unflatten_dict
@@ -18,7 +17,7 @@ from epsam_jax.files import PathLike, atomic_path
 from epsam_jax.model.methods import Method
 from epsam_jax.model.model import Architecture, Model, init_model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "epsam_jax"  # One entry, since safetensors writes several in no fixed order.
 
 Tensors = Mapping[str, np.ndarray]
@@ -64,11 +63,16 @@ def build_model(architecture: Architecture, tensors: Tensors, origin: str) -> Mo
     }
     if any(faults.values()):
         raise InputError("; ".join(list_names(label, names) for label, names in faults.items() if names))
-    params = {name: jnp.asarray(np.asarray(x, np.float32)) for name, x in tensors.items()}
+    return _assemble(architecture, tensors, origin)
+
+
+def _assemble(architecture: Architecture, tensors: Tensors, origin: str) -> Model:
+    params = {name: jax.device_put(np.asarray(x, np.float32)) for name, x in tensors.items()}
     return Model(unflatten_dict(params, sep="/"), architecture, origin)
 
 
-def from_model_file(metadata: str, tensors: Tensors) -> Model:
+def from_model_file(metadata: str, tensors: Tensors, known_to_fit: bool = False) -> Model:
+    """`known_to_fit` spares a shipped file the check of its shapes, which takes most of a second."""
     try:
         header = json.loads(metadata)
         if header["format_version"] > FORMAT_VERSION:
@@ -80,7 +84,7 @@ def from_model_file(metadata: str, tensors: Tensors) -> Model:
         origin, digest = header["origin"], header["sha256"]
     except (json.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"its metadata is damaged ({error})") from error
-    model = build_model(architecture, tensors, origin)
+    model = (_assemble if known_to_fit else build_model)(architecture, tensors, origin)
     if _digest(tensors) != digest:
         raise InputError("it is damaged: the weights do not match their checksum")
     return model

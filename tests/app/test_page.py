@@ -22,7 +22,7 @@ OFFLINE = ["--disable-background-networking", "--disable-component-update", "--d
 def address(stylizer, monkeypatch):
     from epsam_jax.app import page
 
-    monkeypatch.setattr(page, "_PREVIEW_SIZE", 128)
+    monkeypatch.setattr(page, "PREVIEW_SIZE", 128)
     monkeypatch.setattr(page, "DEFAULT_STYLE_SIZE", 128)
     monkeypatch.setattr(page, "MAX_UPLOAD_MB", 1)
     with socket.create_server(("127.0.0.1", 0)) as free:

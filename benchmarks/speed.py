@@ -1,0 +1,134 @@
+"""Time every interface beside the published network in eager PyTorch, with peak memory, and check the targets.
+
+python benchmarks/speed.py [--only REGEX] [--microast CLONE] [--shrink N]
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import platform
+import re
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import jax
+import workloads as work
+from memory import peak_gigabytes
+
+SMALL, MEDIUM, LARGE, CLIP, HD, UHD = (256, 256), (512, 512), (1024, 1024), (640, 360), (1920, 1080), (3840, 2160)
+EPS = (1, 1e-2, 1e-3)
+
+WORKLOADS: dict[tuple[str, work.Size], Callable[[work.Size], work.Timings]] = {
+    ("PyTorch", SMALL): partial(work.pytorch, eps_values=EPS[:2]),
+    ("PyTorch", MEDIUM): partial(work.pytorch, eps_values=EPS),
+    # Its solver's stop rule is only meant for pictures of equal size.
+    ("PyTorch", HD): partial(work.pytorch, eps_values=()),
+    ("function, paper", MEDIUM): partial(work.function, name="paper", eps_values=EPS[:2]),
+    ("function, default", SMALL): partial(work.function, name="default", eps_values=EPS[:2]),
+    ("function, default", MEDIUM): partial(work.function, name="default", eps_values=EPS),
+    ("Stylizer, default", MEDIUM): partial(work.stylizer, name="default", thorough=True),
+    **{("Stylizer, default", size): partial(work.stylizer, name="default") for size in (LARGE, HD, UHD)},
+    **{("Stylizer, fast", size): partial(work.stylizer, name="fast") for size in (SMALL, MEDIUM, HD, UHD)},
+    **{("MicroAST", size): work.microast for size in (MEDIUM, HD)},
+    **{(f"command, {name}", MEDIUM): partial(work.command, name=name) for name in ("default", "fast")},
+    ("folder of 100, default", SMALL): partial(work.folder, count=100),
+    **{(f"video of {n} frames, fast", CLIP): partial(work.video, name="fast", frames=n) for n in (20, 200)},
+    **{(f"page, {name}", MEDIUM): partial(work.page, name=name) for name in ("default", "fast")},
+    **{(f"training, {name}", SMALL): partial(work.training, framework=name) for name in ("PyTorch", "ours")},
+}
+
+Seconds = dict[tuple[str, work.Size, str], float]
+
+
+def print_targets(seconds: Seconds) -> None:
+    def speed_up(peer: str, ours: str, size: work.Size, what: str) -> float:
+        return seconds[peer, size, what] / seconds[ours, size, what]
+
+    def over_one_picture(what: str) -> float:
+        return seconds["Stylizer, default", MEDIUM, what] / seconds["Stylizer, default", MEDIUM, "one picture"]
+
+    def start_up() -> float:
+        extra = seconds["command, default", MEDIUM, "second run"] - seconds["Stylizer, default", MEDIUM, "one picture"]
+        return extra / seconds["command, default", MEDIUM, "import jax"]
+
+    def folder(what: str) -> float:
+        return (
+            seconds["folder of 100, default", SMALL, what]
+            / seconds["folder of 100, default", SMALL, "sum of warm times"]
+        )
+
+    def against_pytorch(model: str, eps: float, least: float) -> tuple[str, Callable[[], float], float]:
+        ratio = partial(speed_up, "PyTorch", f"function, {model}", MEDIUM, f"eps {eps:g}")
+        return f"{model}, 512 x 512, eps {eps:g}: times as fast as PyTorch", ratio, least
+
+    floors = [
+        *(against_pytorch("default", eps, least) for eps, least in zip(EPS, (2, 8, 20), strict=True)),
+        *(against_pytorch("paper", eps, least) for eps, least in zip(EPS, (1.5, 6), strict=False)),
+        (
+            "training step: times as fast as PyTorch",
+            partial(speed_up, "training, PyTorch", "training, ours", SMALL, "step"),
+            2,
+        ),
+        *(
+            (
+                f"fast, {size[0]} x {size[1]}: times as fast as MicroAST",
+                partial(speed_up, "MicroAST", "Stylizer, fast", size, "style encoded"),
+                2,
+            )
+            for size in (MEDIUM, HD)
+        ),
+    ]
+    ceilings: list[tuple[str, Callable[[], float], float]] = [
+        ("five-eps sweep, in single pictures", partial(over_one_picture, "sweep"), 2.5),
+        ("command's second run beyond the warm time, in imports of jax", start_up, 2.5),
+        *((f"folder's {run}, in sums of warm times", partial(folder, run), 1.3) for run in ("first run", "second run")),
+    ]
+    print("\n| Ratio | Measured | Target | Met |\n|---|---|---|---|")
+    for sign, words, targets in ((1, "at least", floors), (-1, "at most", ceilings)):
+        for label, ratio, target in targets:
+            with contextlib.suppress(KeyError):  # Its workloads were left out.
+                verdict = "yes" if sign * (ratio() - target) >= 0 else "no"
+                print(f"| {label} | {ratio():.2f} | {words} {target} | {verdict} |")
+
+
+def run_alone(index: int, shrink: int) -> tuple[list[tuple[str, float]], float]:
+    """Return a workload's timings and the peak gigabytes of its largest process."""
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments = [sys.executable, Path(__file__).resolve(), f"--workload={index}", f"--shrink={shrink}"]
+        gigabytes = peak_gigabytes(arguments, cwd=scratch)
+        return json.loads(Path(scratch, "timings.json").read_text()), gigabytes
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--only", default="", help="a regular expression for the rows, such as 'fast.*512'")
+    parser.add_argument("--microast", type=Path, help="a clone of github.com/EndyWon/MicroAST, to time beside `fast`")
+    parser.add_argument("--shrink", type=int, default=1, help="divide the photographs' sides, for a trial run")
+    parser.add_argument("--workload", type=int, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.workload is not None:
+        (_, size), workload = list(WORKLOADS.items())[options.workload]
+        timings = list(workload((size[0] // options.shrink, size[1] // options.shrink)))
+        Path("timings.json").write_text(json.dumps(timings))
+        return
+    if options.microast:
+        os.environ["MICROAST"] = str(options.microast.resolve())
+    print(f"{os.cpu_count()} cores ({platform.machine()}), jax {jax.__version__}\n")
+    print("| Interface, model | Pixels | Seconds | Peak GB |\n|---|---|---|---|")
+    seconds: Seconds = {}
+    for index, (name, size) in enumerate(WORKLOADS):
+        row = f"{name} | {size[0] // options.shrink} x {size[1] // options.shrink}"
+        if re.search(options.only, row) and (options.microast or name != "MicroAST"):
+            timings, gigabytes = run_alone(index, options.shrink)
+            seconds |= {(name, size, what): value for what, value in timings}
+            cells = ", ".join(f"{what}: {value:.3g}" for what, value in timings)
+            print(f"| {row} | {cells} | {gigabytes:.2f} |", flush=True)
+    print_targets(seconds)
+
+
+if __name__ == "__main__":
+    main()

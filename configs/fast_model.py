@@ -1,0 +1,18 @@
+"""The shipped model `fast`, on the encoder of fast_encoder.py. docs/model-card.md has the commands."""
+
+import dataclasses
+from pathlib import Path
+
+from epsam_jax.training.config import Config, load_config
+
+
+def get_config() -> Config:
+    config = load_config(Path(__file__).with_name("fast_encoder.py"))
+    teacher = load_config(Path(__file__).with_name("default_model.py"))
+    config.encoder_weights = "runs/fast_encoder/model.safetensors"
+    config.loss = dataclasses.replace(teacher.loss, imitation=1.0, network=config.loss.network)
+    config.optimizer = dataclasses.replace(
+        teacher.optimizer, encoder_rate=4e-4, key_rate=5e-4, decoder_rate=2e-3, muon_rate=0.015
+    )
+    config.steps, config.reuse, config.max_iters, config.seed = 3200, teacher.reuse, teacher.max_iters, 1
+    return config
