@@ -32,7 +32,8 @@ def assign(content: Tensor, style: Tensor, eps: float) -> tuple[Tensor, Tensor]:
 
 def _convolution(params: dict[str, np.ndarray]) -> nn.Conv2d:
     kernel = np.array(params["kernel"], ndmin=4)
-    layer = nn.Conv2d(*kernel.shape[2:], len(kernel), padding=len(kernel) // 2, padding_mode="reflect")
+    side, _, inputs, outputs = kernel.shape
+    layer = nn.Conv2d(inputs, outputs, side, padding=side // 2, padding_mode="reflect")
     layer.load_state_dict(
         {"weight": torch.tensor(kernel).permute(3, 2, 0, 1), "bias": torch.tensor(np.array(params["bias"]))}
     )

@@ -42,6 +42,7 @@ WORKLOADS: dict[tuple[str, work.Size], Callable[[work.Size], work.Timings]] = {
 }
 
 Seconds = dict[tuple[str, work.Size, str], float]
+Target = tuple[str, Callable[[], float], float]
 
 
 def print_targets(seconds: Seconds) -> None:
@@ -61,11 +62,11 @@ def print_targets(seconds: Seconds) -> None:
             / seconds["folder of 100, default", SMALL, "sum of warm times"]
         )
 
-    def against_pytorch(model: str, eps: float, least: float) -> tuple[str, Callable[[], float], float]:
+    def against_pytorch(model: str, eps: float, least: float) -> Target:
         ratio = partial(speed_up, "PyTorch", f"function, {model}", MEDIUM, f"eps {eps:g}")
         return f"{model}, 512 x 512, eps {eps:g}: times as fast as PyTorch", ratio, least
 
-    floors = [
+    floors: list[Target] = [
         *(against_pytorch("default", eps, least) for eps, least in zip(EPS, (2, 8, 20), strict=True)),
         *(against_pytorch("paper", eps, least) for eps, least in zip(EPS, (1.5, 6), strict=False)),
         (
@@ -82,7 +83,7 @@ def print_targets(seconds: Seconds) -> None:
             for size in (MEDIUM, HD)
         ),
     ]
-    ceilings: list[tuple[str, Callable[[], float], float]] = [
+    ceilings: list[Target] = [
         ("five-eps sweep, in single pictures", partial(over_one_picture, "sweep"), 2.5),
         ("command's second run beyond the warm time, in imports of jax", start_up, 2.5),
         *((f"folder's {run}, in sums of warm times", partial(folder, run), 1.3) for run in ("first run", "second run")),

@@ -1,4 +1,4 @@
-"""The last stage of the shipped model `default`: cues, flow and trained keys. docs/model-card.md has the commands."""
+"""The last stage of the shipped model `default`. docs/model-card.md has the commands."""
 
 import dataclasses
 from pathlib import Path
@@ -7,11 +7,10 @@ from epsam_jax.training.config import Config, load_config
 
 
 def get_config() -> Config:
-    config = load_config(Path(__file__).with_name("default_stage2.py"))
-    config.init_from, config.grow = "runs/default_stage2/model.safetensors", True
-    config.model = dataclasses.replace(config.model, colour_weight=1.5, grain=0.15, flow=0.5, cues=True)
-    config.loss.structure, config.loss.fine_structure, config.loss.salient_structure = 0.5, 0.0, 1.0
-    config.loss.centred_gram = 8.0
-    config.optimizer.key_rate, config.optimizer.muon_rate = 2e-4, 0.008
-    config.steps, config.seed = 4000, 2
+    config = load_config(Path(__file__).with_name("default_stage3.py"))
+    config.init_from = "runs/default_stage3/model.safetensors"
+    config.model = dataclasses.replace(config.model, colour_weight=1.3, key_limit=0.55, grain=0.25, flow=0.3)
+    config.loss.colour = 9.0
+    config.optimizer.decoder_rate, config.optimizer.muon_rate, config.optimizer.final_share = 7e-4, 0.007, 0.0
+    config.steps, config.seed = 3000, 3
     return config

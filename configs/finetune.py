@@ -7,8 +7,8 @@ from epsam_jax.training.config import Config, load_config
 
 
 def get_config() -> Config:
-    config = load_config(Path(__file__).with_name("default_model.py"))
-    config.init_from, config.grow = "default", False
+    config = load_config(Path(__file__).with_name("default_stage2.py"))
+    config.init_from = "default"
     config.content.source = str(examples.PHOTOS)
     config.content.holdout = config.style.holdout = 0
     config.style.recolour = 0.0

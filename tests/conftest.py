@@ -27,6 +27,11 @@ def shipped():
 
 
 @pytest.fixture(scope="session")
+def fast():
+    return ea.load_model("fast")
+
+
+@pytest.fixture(scope="session")
 def stylizer(shipped):
     return ea.Stylizer(shipped)
 

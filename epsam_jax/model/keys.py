@@ -35,8 +35,12 @@ def raw_keys(params: PyTree, features: Features) -> Array:
     return jnp.concatenate([colour, jnp.dot(descriptors(features), params["projection"], precision=EXACT)], -1)
 
 
-def standard_keys(keys: Array, moments: Moments) -> Array:
+def _standardized(keys: Array, moments: Moments) -> Array:
     return (keys - moments.mean) * jax.lax.rsqrt(moments.variance + _KEY_FLOOR)
+
+
+def _energy(keys: Array) -> Array:
+    return jnp.mean(keys[..., len(_COLOUR_SCALES) :] ** 2, -1, keepdims=True)
 
 
 def is_feature(size: int) -> np.ndarray:
@@ -44,7 +48,13 @@ def is_feature(size: int) -> np.ndarray:
     return np.arange(size) >= len(_COLOUR_SCALES)
 
 
+def standard_keys(keys: Array, moments: Moments, limit: float) -> Array:
+    keys = _standardized(keys, moments)
+    if not limit:
+        return keys
+    return keys * jnp.where(is_feature(keys.shape[-1]), jax.lax.rsqrt(jnp.maximum(1, _energy(keys) / limit)), 1)
+
+
 def salience(keys: Array, moments: Moments) -> Array:
     """Return how far each cell stands out in its picture: about 0 for a typical one, -1.5 for clear sky."""
-    features = standard_keys(keys, moments)[..., len(_COLOUR_SCALES) :]
-    return 0.5 * jnp.log(jnp.mean(features**2, -1, keepdims=True) + 0.05)
+    return 0.5 * jnp.log(_energy(_standardized(keys, moments)) + 0.05)

@@ -116,7 +116,8 @@ def content_term(method: Method, content: Array, content_moments: Moments, style
 
 def add_content(method: Method, term: Array, assigned: Array, gate: Array) -> Array:
     """Return assigned + M * phi(content), given the `content_term`."""
-    return assigned + {"quality": gate, "statistics": 1, "constant": method.beta}[method.mixing] * term
+    shares: dict[str, ArrayLike] = {"quality": gate, "statistics": 1, "constant": method.beta}
+    return assigned + shares[method.mixing] * term
 
 
 def mix(

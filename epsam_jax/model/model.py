@@ -43,6 +43,8 @@ class Architecture:
     key_size: int = 64
     colour_weight: float = 1.0
     """Of a cell's colour in its key. More spreads the knob's effect towards small eps."""
+    key_limit: float = 0.0
+    """If positive, a cap on the mean square of a key's features, which in an eye would swamp the colour."""
     grain: float = 0.3
     """Noise on the content's keys. Without it a clear sky repeats one stroke as a lattice."""
     flow: float = 0.0

@@ -79,11 +79,11 @@ def as_style(model: Model, features: Features, weights: Float[Array, "rows colum
         for level, x in features.items()
         if level != "keys"
     }
-    vectors, masses = jax.tree.map(_flat, (key_map(features), values)), weights.ravel()
+    keys, values, masses = _flat(key_map(features)), jax.tree.map(_flat, values), weights.ravel()
     if count := model.architecture.style_cells:
         chosen = _sample(masses, count)
-        vectors, masses = jax.tree.map(lambda x: x[chosen], vectors), jnp.ones(count)
-    return Style(*vectors, masses, measure_levels(features, weights))
+        keys, values, masses = keys[chosen], jax.tree.map(lambda x: x[chosen], values), jnp.ones(count)
+    return Style(keys, values, masses, measure_levels(features, weights))
 
 
 def blend_styles(styles: Sequence[Style], shares: Array) -> Style:
@@ -100,11 +100,11 @@ def cost_vectors(model: Model, keys: Array, moments: LevelMoments, style: Style,
         return _flat(keys), style.keys
     features = is_feature(architecture.key_size)
     scales = jnp.exp(model.params["keys"]["log_scale"]) * np.where(features, 1, architecture.colour_weight)
-    content = standard_keys(keys, moments["keys"])
+    content = standard_keys(keys, moments["keys"], architecture.key_limit)
     if architecture.flow:
         content += architecture.flow * features * smooth_noise(keys.shape, origin)
     content = content * scales + architecture.grain / architecture.key_size**0.5 * white_noise(keys.shape, origin)
-    return _flat(content), standard_keys(style.keys, style.moments["keys"]) * scales
+    return _flat(content), standard_keys(style.keys, style.moments["keys"], architecture.key_limit) * scales
 
 
 def solve(

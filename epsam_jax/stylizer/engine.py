@@ -18,7 +18,7 @@ from epsam_jax.stylizer.canvas import Canvas, Window, cell_grid, in_pixels, whol
 from epsam_jax.stylizer.programs import program
 from epsam_jax.stylizer.shapes import Shape, padded_shape, shared_shapes
 
-_ENCODER_REACH = 7  # Cells on each side that a feature of VGG-19 depends on.
+_ENCODER_REACH = 4  # Cells on each side that a feature of VGG-19 depends on: 30 pixels.
 _PLAN_BUDGET = 2**30  # Bytes. It leaves room for the feature maps within 3 GB.
 
 _COMPILE_CELLS = {"vgg16": 16_000, "vgg19": 16_000, "slim": 150_000}  # Painted on a CPU while one shape compiles.
@@ -48,8 +48,9 @@ def batch_shapes(model: Model, sizes: Iterable[tuple[int, int]]) -> list[Shape]:
 def _decoder_reach(model: Model) -> int:
     """Return how many cells on each side a pixel depends on, beyond the encoder's reach."""
     if not model.architecture.is_multilevel:
-        return 3
-    return 4 + int(np.ceil(np.dot(model.architecture.decoder_depths, (0.25, 0.5, 1, 2))))
+        return _ENCODER_REACH
+    # One cell to enlarge what was assigned, two for the decoder's own enlargements and its outer layers.
+    return 3 + int(np.ceil(np.dot(model.architecture.decoder_depths, (0.25, 0.5, 1, 2))))
 
 
 def encode_style(model: Model, canvas: Canvas) -> Style:

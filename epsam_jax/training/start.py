@@ -66,7 +66,8 @@ def _fresh_model(config: Config) -> Model:
     return Model(params, architecture, f"encoder: {source.origin}")
 
 
-def _grown(model: Model, config: Config) -> Model:
+def grown(model: Model, config: Config) -> Model:
+    """Return `config.model` with all the weights of `model`, and fresh ones for the rest."""
     fresh, known = (
         flatten_dict(init_model(config.model, jax.random.key(config.seed)).params),
         flatten_dict(model.params),
@@ -81,7 +82,7 @@ def starting_models(config: Config, contents: Samples, styles: Samples) -> tuple
     images = calibration_images(config, contents, styles)
     if config.init_from:
         model = load_model(config.init_from)
-        model = _grown(model, config) if config.grow else model
+        model = grown(model, config) if config.grow else model
         model.architecture.build_decoder()
     else:
         model = rescale_encoder(_fresh_model(config), images, config.encoder_scaling)

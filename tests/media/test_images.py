@@ -2,11 +2,11 @@ import sys
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 import epsam_jax as ea
 from epsam_jax import examples
-from epsam_jax.media.reading import as_image
+from epsam_jax.media.reading import as_image, peek_size
 from epsam_jax.media.writing import write_image
 from tests.support import INPUTS, awkward_cases, crop, difference, needs_inputs
 
@@ -55,6 +55,7 @@ def test_a_damaged_profile_is_ignored(tmp_path):
 def test_heic_without_its_extra_names_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
     (tmp_path / "phone.heic").write_bytes(b"\0\0\0\x18ftypheic" + bytes(40))
+    Image.init()  # Or the formats that load later would register in the stand-in, and be lost with it.
     monkeypatch.setattr(Image, "ID", [name for name in Image.ID if name != "HEIF"])
     with pytest.raises(ea.InputError, match="'heic' extra"):
         ea.read_image(tmp_path / "phone.heic")
@@ -85,3 +86,11 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(ea.InputError, match="No space left"):
         write_image(PHOTO, tmp_path / "result.png")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_the_header_tells_the_upright_size_or_nothing(tmp_path):
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = 6
+    Image.new("RGB", (5, 3)).save(path := tmp_path / "turned.jpg", exif=exif)
+    assert peek_size(path) == ea.read_image(path).size == (3, 5)
+    Image.new("RGB", (5, 3)).save(path)
+    assert peek_size(path) == (5, 3) and peek_size(tmp_path / "missing.jpg") is None

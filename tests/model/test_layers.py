@@ -1,9 +1,11 @@
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from epsam_jax.model import convolution, grid, moments
+from epsam_jax.model import convolution, grid, moments, noise
 from tests.support import relative_error
 
 rng = np.random.default_rng(0)
@@ -25,15 +27,30 @@ def test_convolutions_agree_and_ignore_what_lies_beyond_the_extent(name):
         assert relative_error(result, reference_convolution(x[:, :height, :width], kernel)) < 2e-6
 
 
-def test_strips_give_the_same_values_and_gradients(monkeypatch):
-    monkeypatch.setattr(convolution, "_STRIP_BYTES", 8000)
-    x, kernel = rng.normal(size=(2, 19, 10, 5)), rng.normal(size=(3, 3, 5, 4))
+@pytest.mark.parametrize(
+    "function, channels",
+    [(functools.partial(convolution.winograd_convolution, strip_bytes=8000), 5)]
+    + [(convolution.cpu_convolution, channels) for channels in (3, 5, 32)],
+)
+def test_every_route_gives_the_same_values_and_gradients(function, channels):
+    x, kernel = rng.normal(size=(2, 19, 10, channels)), rng.normal(size=(3, 3, channels, channels)) / channels
     results = [
-        jax.jit(jax.value_and_grad(lambda x, k, f=f: jnp.sum(jnp.sin(f(x, k, jnp.array([19, 10])))), (0, 1)))(x, kernel)
-        for f in (convolution.winograd_convolution, convolution.direct_convolution)
+        jax.jit(jax.value_and_grad(lambda x, k, f=f: jnp.sum(jnp.sin(f(x, k, jnp.array([19, 10]))) ** 2), (0, 1)))(
+            x, kernel
+        )
+        for f in (function, convolution.direct_convolution)
     ]
     for actual, expected in zip(*map(jax.tree.leaves, results), strict=True):
         assert relative_error(actual, expected) < 1e-4
+
+
+@pytest.mark.parametrize("function, likeness", [(noise.white_noise, 0), (noise.smooth_noise, 0.94)])
+def test_noise_belongs_to_its_place_and_has_unit_variance(function, likeness):
+    draw = jax.jit(function, static_argnums=0)
+    whole, part = np.asarray(draw((60, 60, 32), jnp.array([0, 0]))), draw((60, 60, 32), jnp.array([7, 13]))
+    np.testing.assert_array_equal(whole[7:, 13:], part[:-7, :-13])
+    assert whole.var() == pytest.approx(1, abs=0.05)
+    assert np.mean(whole[1:] * whole[:-1]) == pytest.approx(likeness, abs=0.05)
 
 
 def test_linear_upsampling_is_bilinear():

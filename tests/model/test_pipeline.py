@@ -5,6 +5,7 @@ import pytest
 
 import epsam_jax as ea
 from epsam_jax import examples
+from epsam_jax.model.transfer import as_style
 from tests.support import compilations, picture
 
 CONTENT, STYLE = picture(examples.CONTENT, 21, 30), picture(examples.STYLE, 24, 17)
@@ -36,6 +37,21 @@ def test_the_mirrored_model_is_assign_and_mix_on_relu4_1(tiny_mirrored):
     expected = ea.assign_and_mix(*(f["relu4_1"].reshape(-1, 8) for f in (content, style)), 1e-2)
     mixed, _ = jax.jit(ea.transfer_features)(tiny_mirrored, content, style, 1e-2)
     np.testing.assert_allclose(mixed["relu4_1"].reshape(-1, 8), expected, rtol=1e-3, atol=1e-5)
+
+
+def test_stylize_is_encode_transfer_and_decode(fast):
+    @jax.jit
+    def in_turn(model):
+        return ea.decode(model, ea.transfer_features(model, ea.encode(model, CONTENT), ea.encode(model, STYLE))[0])
+
+    np.testing.assert_allclose(ea.stylize(fast, CONTENT, STYLE), in_turn(fast)[:30, :21], atol=1e-4)
+
+
+def test_sampled_style_cells_follow_the_weights(fast):
+    features, weights = ea.encode(fast, STYLE), np.array([[0, 1, 0.2], [0.6, 0, 0], [1, 0.2, 1]], "f")
+    style = jax.jit(as_style)(fast, features, weights, jnp.array([3, 3]))
+    counts = (np.asarray(features["keys"])[:, :, None] == np.asarray(style.keys)).all(-1).sum(-1)
+    assert not counts[weights == 0].any() and np.abs(counts - len(style.keys) * weights / weights.sum()).max() <= 2
 
 
 def test_decoding_an_encoding_gives_the_picture(tiny_multilevel):

@@ -1,4 +1,4 @@
-import functools
+import itertools
 
 import jax
 import numpy as np
@@ -15,8 +15,10 @@ from tests.support import INPUTS, NIGHT, awkward_cases, compilations, crop, diff
 PHOTO = crop(examples.CONTENT, 61, 50)
 
 
-def test_equals_the_pure_function_whatever_the_padding(stylizer, shipped):
-    expected = ea.stylize(shipped, picture(examples.CONTENT, 37, 50), picture(NIGHT, 51, 40), 1e-2)
+@pytest.mark.parametrize("name", ["shipped", "fast"])
+def test_equals_the_pure_function_whatever_the_padding(name, request):
+    stylizer = ea.Stylizer(request.getfixturevalue(name))
+    expected = ea.stylize(stylizer.model, picture(examples.CONTENT, 37, 50), picture(NIGHT, 51, 40), 1e-2)
     result = stylizer(crop(examples.CONTENT, 37, 50), crop(NIGHT, 51, 40), style_size=40)
     assert difference(result, 255 * np.clip(expected, 0, 1)).max() < 1
 
@@ -25,6 +27,11 @@ def test_the_picture_has_the_paintings_colours_and_the_photographs_layout(styliz
     result, painting = np.asarray(stylizer(PHOTO, night)), np.asarray(ea.read_image(NIGHT))
     assert difference(result.mean((0, 1)), painting.mean((0, 1))).max() < 12
     assert np.corrcoef(result.mean(-1).ravel(), np.asarray(PHOTO).mean(-1).ravel())[0, 1] > 0.5
+
+
+def test_the_fast_models_knob_works(fast):
+    pictures = ea.Stylizer(fast).sweep(PHOTO, NIGHT, [1, 1e-1, 1e-3], style_size=48)
+    assert all(difference(*pair).mean() > 5 for pair in itertools.pairwise(pictures))
 
 
 def test_a_sweep_encodes_once_and_equals_single_calls(stylizer, night, monkeypatch):
@@ -92,7 +99,8 @@ def test_a_grey_drawing_gives_a_grey_picture_and_a_flat_one_a_flat(stylizer):
 
 
 def test_an_unconverged_solve_warns(stylizer, night, monkeypatch):
-    monkeypatch.setattr(engine, "_solve", jax.jit(functools.partial(solve, max_iters=1)))
+    capped = jax.jit(lambda *problem: solve(*problem[:-1], content_weights=problem[-1], max_iters=1))
+    monkeypatch.setattr(engine, "_solve", capped)
     with pytest.warns(ea.ConvergenceWarning, match="eps 0.0001 did not converge"):
         stylizer(PHOTO, night, 1e-4)
 

@@ -3,7 +3,7 @@ import pytest
 
 import epsam_jax as ea
 from epsam_jax import examples
-from epsam_jax.stylizer import canvas
+from epsam_jax.stylizer import canvas, shapes
 from tests.support import NIGHT, crop, difference
 
 WIDE = crop(examples.PHOTOS / "coffee.jpg", 443, 317)
@@ -15,16 +15,16 @@ def test_window_cores_cover_every_cell_once(seed):
     covered = np.zeros(cells, int)
     for window in canvas.windows(cells, 15):
         covered[window.core] += 1
-        assert (window.extent <= window.shape).all() and np.prod(window.shape) <= canvas.MAX_WHOLE_CELLS
+        assert (window.extent <= window.shape).all() and np.prod(window.shape) <= shapes.MAX_WHOLE_CELLS
     assert (covered == 1).all()
 
 
-@pytest.mark.parametrize("name", ["shipped", "tiny_mirrored"])
+@pytest.mark.parametrize("name", ["shipped", "fast", "tiny_mirrored"])
 def test_tiled_equals_whole(name, request, monkeypatch):
     stylizer = ea.Stylizer(request.getfixturevalue(name))
     style = stylizer.prepare_style(NIGHT, 48)
     whole = stylizer(WIDE, style)
-    monkeypatch.setattr(canvas, "MAX_WHOLE_CELLS", 100)
+    monkeypatch.setattr(shapes, "MAX_WHOLE_CELLS", 100)
     monkeypatch.setattr(canvas, "TILE_CELLS", 28)
     assert len(canvas.windows((40, 56), 0)) == 4
     change = difference(stylizer(WIDE, style), whole)

@@ -42,8 +42,10 @@ def test_every_config_is_valid(path):
     assert config.style.source == "b"
 
 
-def test_the_shipped_model_has_its_configs_architecture(shipped):
-    config = load_config(CONFIGS / "default_model.py")
+@pytest.mark.parametrize("name", ["default", "fast"])
+def test_a_shipped_model_has_its_configs_architecture(name):
+    shipped = ea.load_model(name)
+    config = load_config(CONFIGS / f"{name}_model.py")
     assert shipped.architecture == config.model
     assert shipped.origin.endswith(f"trained for {config.steps} steps of {config.batch_size}")
 

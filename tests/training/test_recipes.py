@@ -1,18 +1,20 @@
 """The recipes other than smoke, shrunk to a few steps, and the parts that they are made of."""
 
+import dataclasses
 import json
 
 import jax
 import numpy as np
 import pytest
+from flax.traverse_util import flatten_dict
 from safetensors.numpy import save_file
 
 import epsam_jax as ea
 from epsam_jax import examples
 from epsam_jax.model.pipeline import activate
-from epsam_jax.training.config import Loss
-from epsam_jax.training.losses import describe, loss_terms
-from epsam_jax.training.start import rescale_encoder
+from epsam_jax.training.config import Config, Loss
+from epsam_jax.training.losses import describe, imitation, loss_terms
+from epsam_jax.training.start import grown, rescale_encoder
 from tests.support import ROOT, picture, relative_error
 from tests.weights.state_dicts import torchvision_state
 
@@ -59,6 +61,34 @@ def test_fine_tuning_moves_only_the_decoder_and_gates(command, shipped):
     assert changed_parts(shipped, ea.load_model("run/model.safetensors")) == {"decoder", "gates"}
 
 
+def test_distilling_trains_every_part_of_the_fast_model(command, tmp_path):
+    settings = ["encoder_weights=fast", "loss.network=default", f"content.source={examples.PHOTOS}", "steps=2"]
+    arguments = f"--config={ROOT}/configs/fast_model.py", *SHRUNK, *(f"--config.{s}" for s in settings)
+    assert "a slim encoder cannot measure" in command("train", *arguments, "--config.loss.network=fast")[2]
+    code, _, error = command("train", *arguments)
+    assert code == 0, error
+    before, after = ea.load_model("run/start/model.safetensors"), ea.load_model("run/model.safetensors")
+    assert changed_parts(before, after) == {"encoder", "keys", "decoder", "gates"}
+    assert 0 < json.loads((tmp_path / "run/metrics.jsonl").read_text().splitlines()[0])["imitation"] < 1
+
+
+def test_imitation_is_the_variance_that_no_linear_map_explains():
+    student, unrelated = np.random.default_rng(0).normal(size=(2, 4, 30, 30, 6)).astype("f")
+    teacher = np.concatenate([3 * student[..., ::-1] + 1, unrelated[..., :2]], -1)
+    assert jax.jit(imitation)({"relu4_1": student}, {"relu4_1": teacher}) == pytest.approx(2 / 8, abs=0.01)
+
+
+def test_a_grown_model_keeps_its_weights_and_starts_with_silent_cues(tiny_multilevel):
+    architecture = dataclasses.replace(tiny_multilevel.architecture, cues=True)
+    before, after = (
+        flatten_dict(tiny_multilevel.params),
+        flatten_dict(grown(tiny_multilevel, Config(architecture)).params),
+    )
+    assert len(after) > len(before) and all((x == before.get(name, 0)).all() for name, x in after.items())
+    with pytest.raises(ea.InputError, match="no place for keys/log_scale, keys/projection"):
+        grown(tiny_multilevel, Config(dataclasses.replace(architecture, key_size=9)))
+
+
 def test_rescaling_only_scales_channels(tiny_mirrored):
     image, run = picture(examples.CONTENT, 32), jax.jit(activate)
     before, after = (
@@ -69,13 +99,13 @@ def test_rescaling_only_scales_channels(tiny_mirrored):
 
 
 def test_losses_follow_their_formulas(tiny_mirrored):
-    weights, images = Loss(1, 1, 1, 1, 1, 1, 1, 1), [picture(path, 32) for path in (examples.CONTENT, examples.STYLE)]
+    weights, images = Loss(*[1] * 9), [picture(path, 32) for path in (examples.CONTENT, examples.STYLE)]
     model = rescale_encoder(tiny_mirrored, images, "layer")
     photo, painting = (jax.jit(lambda x: describe(x, activate(model, x)))(image) for image in images)
     terms = jax.jit(lambda *arguments: loss_terms(weights, *arguments))
     same, other = terms(images[0], photo, photo, photo), terms(images[0] + 2, photo, painting, painting)
     assert all(abs(same[name]) < 1e-5 < other[name] for name in same if "structure" not in name)
-    assert all(same[name] < 0.1 * other[name] for name in ("structure", "fine_structure"))
+    assert all(same[name] < 0.1 * other[name] for name in ("structure", "fine_structure", "salient_structure"))
 
     def grams(description):
         return [

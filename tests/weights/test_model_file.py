@@ -14,12 +14,12 @@ def test_round_trip_is_exact_even_for_transposed_arrays(tiny_multilevel, tmp_pat
     assert_same_weights(loaded, tiny_multilevel)
 
 
-@pytest.mark.parametrize("decoder", ["mirrored", "multilevel"])
-def test_version_1_files_still_paint_the_same(decoder):
+@pytest.mark.parametrize("version, name", [(1, "mirrored"), (1, "multilevel"), (2, "slim")])
+def test_released_formats_still_paint_the_same(version, name):
     """Never regenerate these files: they stand for the models that users have stored."""
-    stored = np.load(DATA / "format_1" / "pictures.npz")
-    model = ea.load_model(DATA / "format_1" / f"{decoder}.safetensors")
-    assert relative_error(ea.stylize(model, stored["content"], stored["style"], 0.03, tol=1e-5), stored[decoder]) < 1e-3
+    stored = np.load(DATA / f"format_{version}" / "pictures.npz")
+    model = ea.load_model(DATA / f"format_{version}" / f"{name}.safetensors")
+    assert relative_error(ea.stylize(model, stored["content"], stored["style"], 0.03, tol=1e-5), stored[name]) < 1e-3
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,7 @@ def test_version_1_files_still_paint_the_same(decoder):
         (lambda data: b"", "damaged"),
         (lambda data: b"<html>not found</html>", "not a model file"),
         (lambda data: data[:-4] + bytes([data[-4] ^ 1]) + data[-3:], "checksum"),
-        (lambda data: data.replace(b'format_version\\": 1', b'format_version\\": 9'), "upgrade"),
+        (lambda data: data.replace(b'format_version\\": 2', b'format_version\\": 9'), "upgrade"),
         (lambda data: data.replace(b"architecture", b"architexture"), "metadata is damaged"),
         (lambda data: data.replace(b"decoder/conv1_1/bias", b"decoder/conv1_9/bias"), "missing decoder/conv1_1/bias"),
     ],
@@ -47,5 +47,7 @@ def test_weights_that_overflow_half_precision_are_not_written(tiny_mirrored, tmp
     assert not list(tmp_path.iterdir())
 
 
-def test_the_shipped_model_is_small():
-    assert SHIPPED["default"].stat().st_size <= 15e6
+@pytest.mark.parametrize("name, megabytes", [("default", 15), ("fast", 3)])
+def test_shipped_models_are_small_and_pass_the_checks_that_their_names_skip(name, megabytes):
+    assert SHIPPED[name].stat().st_size <= megabytes * 1e6
+    assert_same_weights(ea.load_model(SHIPPED[name]), ea.load_model(name))
