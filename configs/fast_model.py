@@ -1,20 +1,14 @@
-"""The shipped model `fast`, on the encoder of fast_encoder.py. docs/model-card.md has the commands."""
+"""The last stage of the shipped model `fast`. docs/model-card.md has the commands."""
 
-import dataclasses
 from pathlib import Path
 
 from epsam_jax.training.config import Config, load_config
 
 
 def get_config() -> Config:
-    config = load_config(Path(__file__).with_name("fast_encoder.py"))
-    teacher = load_config(Path(__file__).with_name("default_model.py"))
-    config.encoder_weights = "runs/fast_encoder/model.safetensors"
-    config.model = dataclasses.replace(config.model, colour_weight=1.2, key_limit=0.7, flow=0.2)
-    # The slim encoder's matches keep less of the photograph, so its structure counts for more.
-    config.loss = dataclasses.replace(teacher.loss, structure=1.4, imitation=1.0, network=config.loss.network)
-    config.optimizer = dataclasses.replace(
-        teacher.optimizer, encoder_rate=4e-4, key_rate=5e-4, decoder_rate=2e-3, muon_rate=0.015
-    )
-    config.steps, config.reuse, config.max_iters, config.seed = 2800, teacher.reuse, teacher.max_iters, 1
+    config = load_config(Path(__file__).with_name("fast_stage2.py"))
+    config.init_from = "runs/fast_stage2/model.safetensors"
+    config.loss.structure, config.loss.salient_structure, config.loss.imitation = 2.2, 1.4, 0.5
+    config.optimizer.decoder_rate, config.optimizer.muon_rate, config.optimizer.final_share = 1.2e-3, 0.009, 0.0
+    config.steps, config.seed = 1400, 2
     return config

@@ -34,9 +34,12 @@ def main() -> None:
     labels = ["photograph", "painting", *(f"eps {eps_label(eps)}" for eps in SWEEP_EPS)]
     save([picture for row in rows for picture in row], labels * len(rows), len(labels), "sweep.jpg")
 
+    fast = ea.Stylizer("fast")
     gallery = [*map(square, paintings), *(stylizer(c, s) for c in photos.values() for s in paintings.values())]
+    gallery += [fast(square(pairs[0][0]), path) for path in paintings]
     names = [path.stem.replace("_", " ") for path in paintings]
-    save(gallery, names + [""] * (len(gallery) - len(names)), len(names), "gallery.jpg")
+    models = ["default"] * len(photos) * len(names) + ["fast"] * len(names)
+    save(gallery, names + models, len(names), "gallery.jpg")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ from epsam_jax.transport import DEFAULT_EPS
 
 
 def add_model_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", default="default", help="a shipped model's name or a file (default: %(default)s)")
+    parser.add_argument("--model", default="default", help="default, fast, or a file (default: %(default)s)")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

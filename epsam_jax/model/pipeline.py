@@ -49,7 +49,7 @@ def encode(
     cells: Extent | None = None,
     dtype: DTypeLike | None = None,
 ) -> Features:
-    """Return the model's feature maps by name; "relu4_1" is [h / 8, w / 8, 512] in every model.
+    """Return the model's feature maps by name; "relu4_1", [h / 8, w / 8, channels], is in every model.
 
     Sides are mirrored up to a multiple of 8. `cells` marks the picture in a larger array, in units of 8 pixels, and
     `dtype` is the type that the convolutions run in.
@@ -93,11 +93,11 @@ def paint(
     origin: Extent,
     memory_budget: int = MEMORY_BUDGET,
 ) -> Array:
-    """`decode` after `transfer`, with less arithmetic."""
+    """`decode` after `transfer`, with less arithmetic if the decoder begins by narrowing its features."""
     architecture, params = model.architecture, model.params["decoder"]
-    if not architecture.is_multilevel:
+    maps = entry_maps(params, architecture.encoder_widths) if architecture.is_multilevel else {}
+    if all(matrix.shape[0] <= matrix.shape[1] for matrix in maps.values()):
         return decode(model, transfer(model, content, style, plan, cells, origin, memory_budget), cells=cells)
-    maps = entry_maps(params, architecture.encoder_widths)
     mixed = transfer(model, content, style, plan, cells, origin, memory_budget, maps)
     return architecture.build_decoder().apply({"params": params}, mixed, cells, narrowed=True)  # type: ignore[return-value]
 

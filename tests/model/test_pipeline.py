@@ -39,12 +39,12 @@ def test_the_mirrored_model_is_assign_and_mix_on_relu4_1(tiny_mirrored):
     np.testing.assert_allclose(mixed["relu4_1"].reshape(-1, 8), expected, rtol=1e-3, atol=1e-5)
 
 
-def test_stylize_is_encode_transfer_and_decode(fast):
+def test_stylize_is_encode_transfer_and_decode(shipped):
     @jax.jit
     def in_turn(model):
         return ea.decode(model, ea.transfer_features(model, ea.encode(model, CONTENT), ea.encode(model, STYLE))[0])
 
-    np.testing.assert_allclose(ea.stylize(fast, CONTENT, STYLE), in_turn(fast)[:30, :21], atol=1e-4)
+    np.testing.assert_allclose(ea.stylize(shipped, CONTENT, STYLE), in_turn(shipped)[:30, :21], atol=1e-4)
 
 
 def test_sampled_style_cells_follow_the_weights(fast):

@@ -63,7 +63,7 @@ def test_fine_tuning_moves_only_the_decoder_and_gates(command, shipped):
 
 def test_distilling_trains_every_part_of_the_fast_model(command, tmp_path):
     settings = ["encoder_weights=fast", "loss.network=default", f"content.source={examples.PHOTOS}", "steps=2"]
-    arguments = f"--config={ROOT}/configs/fast_model.py", *SHRUNK, *(f"--config.{s}" for s in settings)
+    arguments = f"--config={ROOT}/configs/fast_stage2.py", *SHRUNK, *(f"--config.{s}" for s in settings)
     assert "a slim encoder cannot measure" in command("train", *arguments, "--config.loss.network=fast")[2]
     code, _, error = command("train", *arguments)
     assert code == 0, error
