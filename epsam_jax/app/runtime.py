@@ -26,4 +26,6 @@ def cache_compiled_programs() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("epsam_jax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    programs.folder = Path(jax.config.values["jax_compilation_cache_dir"], "traced")
+    # JAX also takes a bucket's address, or an empty name for no cache.
+    cache = Path(jax.config.values["jax_compilation_cache_dir"])
+    programs.folder = cache / "traced" if cache.is_absolute() else None

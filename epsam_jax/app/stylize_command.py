@@ -1,6 +1,7 @@
 """Paint photographs or videos in the style of paintings."""
 
 import argparse
+import functools
 import itertools
 import queue
 import sys
@@ -71,7 +72,8 @@ class _Batch:
         }
         self.stylizer = Stylizer(options.model, method=options.method, device=devices[0])
         self._idle: queue.SimpleQueue[Stylizer] = queue.SimpleQueue()
-        sizes = [size for job in jobs if (size := peek_size(job.content))]
+        peek = functools.cache(peek_size)  # A photograph has a job per painting.
+        sizes = [size for job in jobs if (size := peek(job.content))]
         for device in devices:
             stylizer = Stylizer(self.stylizer.model, device=device)
             stylizer.expect(sizes, options.size)

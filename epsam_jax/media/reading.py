@@ -91,6 +91,8 @@ def read_image(path: PathLike) -> Image.Image:
 
 def peek_size(path: Path) -> tuple[int, int] | None:
     """Return the size that `read_image` will probably give, from the header alone, or None if that cannot tell."""
+    if not path.is_file():  # A pipe can be read only once.
+        return None
     try:
         with _open(path) as image:
             (exif := Image.Exif()).load(image.info.get("exif", b""))
