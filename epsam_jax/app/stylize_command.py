@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     many("--content", Path, "PATH", "photographs, videos or folders (default: an example)")
     many("--style", Path, "PATH", "a painting, several to blend, or a folder to use one by one (default: an example)")
-    many("--eps", float, "EPS", f"1 is smooth, 1e-4 is raw brushwork; several make a sweep (default: {DEFAULT_EPS})")
+    many("--eps", float, "EPS", f"1 takes statistics, 1e-4 raw strokes; several make a sweep (default: {DEFAULT_EPS})")
     parser.add_argument("--output", help=f"a file or a folder (default: a new file in {DEFAULT_FOLDER}/)")
     parser.add_argument(
         "--size",
