@@ -36,7 +36,7 @@ _AUTHORS_LOSS = Loss(content=1, statistics=1, gram=0)
 def _entropy(model: Model, content: Features, style: Features, eps: Array) -> tuple[Array, Array]:
     """Return the entropy, and whether the solve converged."""
     cells, plan, _, origin, _ = solve_features(model, content, style, eps)
-    vectors = cost_vectors(model, key_map(content), plan.moments, cells, origin)
+    vectors = cost_vectors(model, key_map(content), cells, plan, origin)
     converged = jnp.array(True) if plan.transport is None else plan.transport.converged
     return entropy(plan_matrix(model.architecture.method, *vectors, plan.transport)), converged
 
@@ -124,7 +124,7 @@ def evaluate(protocol: Protocol) -> dict[str, Any]:
             picture = np.clip(np.asarray(stylize(variant, content, style, eps)), 0, 1)
             sample["seconds"] = time.perf_counter() - start
             description = _describe(judge, picture)
-            terms = loss_terms(_AUTHORS_LOSS, jnp.asarray(picture), description, *targets)
+            terms = loss_terms(_AUTHORS_LOSS, description, *targets, eps)
             sample |= {"content_loss": float(terms["content"]), "style_loss": float(terms["statistics"])}
             sample |= deception(picture, painting)
             if name in swept:

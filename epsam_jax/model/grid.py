@@ -32,6 +32,14 @@ def inside(shape: tuple[int, ...], extent: Extent) -> Array:
     return (jnp.arange(shape[0]) < extent[0])[:, None] & (jnp.arange(shape[1]) < extent[1])
 
 
+def sample_cells(weights: Array, count: int) -> Array:
+    """Choose cells in proportion to their weights, evenly over the picture and whatever its padding."""
+    # Whole numbers add up alike in any order, and the irrational step keeps the choice off a lattice.
+    ends = jnp.cumsum(jnp.ceil(255 * weights / jnp.max(weights)).astype(jnp.int32))
+    places = (np.arange(count) + np.arange(count) * 0.6180339887 % 1) / count
+    return jnp.searchsorted(ends, (places * ends[-1]).astype(jnp.int32), side="right", method="compare_all")
+
+
 def blocks(x: Array, size: int) -> Array:
     """View a map as [..., rows, size, columns, size, channels]."""
     *batch, height, width, channels = x.shape

@@ -11,11 +11,13 @@ from jaxtyping import Array, PyTree
 
 from epsam_jax.model.encoder import Features
 from epsam_jax.model.grid import CELL, average_pool
-from epsam_jax.model.moments import Moments
+from epsam_jax.model.moments import Moments, normalize
 from epsam_jax.transport.problem import EXACT
 
 _OPPONENT_COLOURS = np.array([[0.3, 0.5, 0.25], [0.6, -0.5, 0.25], [0.1, 0.0, -0.5]], np.float32)
 _COLOUR_SCALES = (0.55, 0.25, 0.25)
+_SKETCH_COLOUR = 0.3
+_SKETCH_BELOW, _SKETCH_SLOPE = -0.5, 4.0
 _KEY_FLOOR = 1e-4  # So that rounding in a flat picture is not stretched into a pattern.
 
 
@@ -35,10 +37,6 @@ def raw_keys(params: PyTree, features: Features) -> Array:
     return jnp.concatenate([colour, jnp.dot(descriptors(features), params["projection"], precision=EXACT)], -1)
 
 
-def _standardized(keys: Array, moments: Moments) -> Array:
-    return (keys - moments.mean) * jax.lax.rsqrt(moments.variance + _KEY_FLOOR)
-
-
 def _energy(keys: Array) -> Array:
     return jnp.mean(keys[..., len(_COLOUR_SCALES) :] ** 2, -1, keepdims=True)
 
@@ -48,8 +46,12 @@ def is_feature(size: int) -> np.ndarray:
     return np.arange(size) >= len(_COLOUR_SCALES)
 
 
+def key_scales(params: PyTree, colour_weight: float) -> Array:
+    return jnp.exp(params["log_scale"]) * np.where(is_feature(len(params["log_scale"])), 1, colour_weight)
+
+
 def standard_keys(keys: Array, moments: Moments, limit: float) -> Array:
-    keys = _standardized(keys, moments)
+    keys = normalize(keys, moments, _KEY_FLOOR)
     if not limit:
         return keys
     return keys * jnp.where(is_feature(keys.shape[-1]), jax.lax.rsqrt(jnp.maximum(1, _energy(keys) / limit)), 1)
@@ -57,4 +59,10 @@ def standard_keys(keys: Array, moments: Moments, limit: float) -> Array:
 
 def salience(keys: Array, moments: Moments) -> Array:
     """Return how far each cell stands out in its picture: about 0 for a typical one, -1.5 for clear sky."""
-    return 0.5 * jnp.log(_energy(_standardized(keys, moments)) + 0.05)
+    return 0.5 * jnp.log(_energy(normalize(keys, moments, _KEY_FLOOR)) + 0.05)
+
+
+def sketch_shares(keys: Array, moments: Moments) -> Array:
+    """Return how much of the sketch each key takes: most in a clear sky, none in an eye, and little of its colour."""
+    freedom = jax.nn.sigmoid(_SKETCH_SLOPE * (_SKETCH_BELOW - salience(keys, moments)))
+    return freedom * np.where(is_feature(keys.shape[-1]), 1, _SKETCH_COLOUR)

@@ -53,6 +53,8 @@ class Architecture:
     """Tell the gates and the decoder how salient each cell is and how well the plan served it."""
     style_cells: int = 0
     """If positive, a painting is represented by a sample of this many of its cells."""
+    sketch: float = 0.0
+    """The weight of whole passages of the painting in the content's keys. More gives larger figures and freer forms."""
 
     def __post_init__(self) -> None:
         for name, choices in (("encoder", DEPTHS), ("decoder", _LEVELS)):
@@ -60,6 +62,8 @@ class Architecture:
                 raise InputError(f"unknown {name} {getattr(self, name)!r}; choose from {', '.join(choices)}")
         if not len(self.encoder_widths) == len(self.decoder_widths) == len(self.decoder_depths) == 4:
             raise InputError("widths and depths need four entries each")
+        if self.sketch and self.style_cells:
+            raise InputError("sketch needs all of a painting's cells: set style_cells to 0")
         for name in self.other_methods:
             as_method(name)
 

@@ -74,6 +74,11 @@ def standardize(x: Array, moments: Moments) -> Array:
     return (x - moments.mean) / deviation(moments)
 
 
+def normalize(x: Array, moments: Moments, floor: float) -> Array:
+    """Like `standardize`, but a variance well below `floor` stays small."""
+    return (x - moments.mean) * jax.lax.rsqrt(moments.variance + floor)
+
+
 def rescale(x: Array, source: Moments, target: Moments) -> Array:
     """Centre x and give it the target's spread: std(y) * (x - mean(x)) / std(x), or the same with RGB covariances."""
     if source.variance.ndim == 1:

@@ -14,11 +14,12 @@ from jaxtyping import Array, ArrayLike, Float
 from epsam_jax.model import grid
 from epsam_jax.model.encoder import Features
 from epsam_jax.model.grid import CELL, Extent
-from epsam_jax.model.keys import is_feature, salience, standard_keys
+from epsam_jax.model.keys import is_feature, key_scales, salience, sketch_shares, standard_keys
 from epsam_jax.model.methods import add_content, apply_plan, content_term, cosine_distance, gate_logit, solve_plan
 from epsam_jax.model.model import STRIDES, Model
 from epsam_jax.model.moments import Moments, matrix_roots, measure, pool
 from epsam_jax.model.noise import smooth_noise, white_noise
+from epsam_jax.model.passages import Draw, Passages, blend_passages, cut_passages, draw_passages, sketch
 from epsam_jax.transport import SolverOptions, Transport
 from epsam_jax.transport.problem import EXACT, MEMORY_BUDGET
 
@@ -34,6 +35,7 @@ class Style(NamedTuple):
     values: dict[str, Float[Array, "m _"]]
     weights: Float[Array, " m"]
     moments: LevelMoments
+    passages: Passages | None
 
 
 class Plan(NamedTuple):
@@ -41,6 +43,7 @@ class Plan(NamedTuple):
 
     moments: LevelMoments
     transport: Transport | None
+    drawn: Draw | None
 
 
 def _flat(x: Array) -> Array:
@@ -64,14 +67,6 @@ def pool_levels(parts: Sequence[LevelMoments], shares: Array) -> LevelMoments:
     return {level: pool([part[level] for part in parts], shares) for level in parts[0]}
 
 
-def _sample(weights: Array, count: int) -> Array:
-    """Choose cells in proportion to their weights, evenly over the picture and whatever its padding."""
-    # Whole numbers add up alike in any order, and the irrational step keeps the choice off a lattice.
-    ends = jnp.cumsum(jnp.ceil(255 * weights / jnp.max(weights)).astype(jnp.int32))
-    places = (np.arange(count) + np.arange(count) * 0.6180339887 % 1) / count
-    return jnp.searchsorted(ends, (places * ends[-1]).astype(jnp.int32), side="right", method="compare_all")
-
-
 def as_style(model: Model, features: Features, weights: Float[Array, "rows columns"], cells: Extent) -> Style:
     """Pool every level to the cells, except the detail, which stays whole: it is the brushwork itself."""
     values = {
@@ -81,39 +76,62 @@ def as_style(model: Model, features: Features, weights: Float[Array, "rows colum
     }
     keys, values, masses = _flat(key_map(features)), jax.tree.map(_flat, values), weights.ravel()
     if count := model.architecture.style_cells:
-        chosen = _sample(masses, count)
+        chosen = grid.sample_cells(masses, count)
         keys, values, masses = keys[chosen], jax.tree.map(lambda x: x[chosen], values), jnp.ones(count)
-    return Style(keys, values, masses, measure_levels(features, weights))
+    is_sketched = model.architecture.is_multilevel and model.architecture.sketch
+    passages = cut_passages(features, weights, cells) if is_sketched else None
+    return Style(keys, values, masses, measure_levels(features, weights), passages)
 
 
 def blend_styles(styles: Sequence[Style], shares: Array) -> Style:
     """Unite paintings into one, in which each has its share of the mass, and so of the picture."""
     keys, values = jax.tree.map(lambda *parts: jnp.concatenate(parts), *((s.keys, s.values) for s in styles))
     weights = jnp.concatenate([share * s.weights / s.weights.sum() for s, share in zip(styles, shares, strict=True)])
-    return Style(keys, values, weights, pool_levels([s.moments for s in styles], shares))
+    parts = [s.passages for s in styles if s.passages]
+    passages = blend_passages(parts, shares, [len(s.keys) for s in styles]) if parts else None
+    return Style(keys, values, weights, pool_levels([s.moments for s in styles], shares), passages)
 
 
-def cost_vectors(model: Model, keys: Array, moments: LevelMoments, style: Style, origin: Extent) -> tuple[Array, Array]:
+def _scaled_keys(model: Model, keys: Array, moments: LevelMoments) -> Array:
+    scales = key_scales(model.params["keys"], model.architecture.colour_weight)
+    return standard_keys(keys, moments["keys"], model.architecture.key_limit) * scales
+
+
+def cost_vectors(model: Model, keys: Array, style: Style, plan: Plan, origin: Extent) -> tuple[Array, Array]:
     """Return the content [n, k] and style [m, k] vectors of Eq. 13. The map `keys` starts at cell `origin`."""
     architecture = model.architecture
     if not architecture.is_multilevel:
         return _flat(keys), style.keys
-    features = is_feature(architecture.key_size)
-    scales = jnp.exp(model.params["keys"]["log_scale"]) * np.where(features, 1, architecture.colour_weight)
-    content = standard_keys(keys, moments["keys"], architecture.key_limit)
+    content, style_keys = _scaled_keys(model, keys, plan.moments), _scaled_keys(model, style.keys, style.moments)
+    if style.passages and plan.drawn:
+        shares = architecture.sketch * sketch_shares(keys, plan.moments["keys"])
+        content += shares * sketch(style_keys, style.passages, plan.drawn, keys.shape[:2], origin)
     if architecture.flow:
-        content += architecture.flow * features * smooth_noise(keys.shape, origin)
-    content = content * scales + architecture.grain / architecture.key_size**0.5 * white_noise(keys.shape, origin)
-    return _flat(content), standard_keys(style.keys, style.moments["keys"], architecture.key_limit) * scales
+        scales = is_feature(architecture.key_size) * key_scales(model.params["keys"], architecture.colour_weight)
+        content += architecture.flow * scales * smooth_noise(keys.shape, origin)
+    content += architecture.grain / architecture.key_size**0.5 * white_noise(keys.shape, origin)
+    return _flat(content), style_keys
 
 
 def solve(
-    model: Model, keys: Array, moments: LevelMoments, style: Style, eps: ArrayLike, **options: Unpack[SolverOptions]
+    model: Model,
+    keys: Array,
+    moments: LevelMoments,
+    style: Style,
+    eps: ArrayLike,
+    drawn: Draw | None = None,
+    **options: Unpack[SolverOptions],
 ) -> Plan:
-    """Solve the assignment for the key map of a whole picture."""
-    vectors = cost_vectors(model, keys, moments, style, jnp.zeros(2, jnp.int32))
+    """Solve the assignment for the key map of a whole picture. `drawn` keeps the passages of an earlier plan."""
+    method, masses = model.architecture.method, options.get("content_weights")
+    if style.passages and drawn is None and method.assignment == "sinkhorn":
+        weights = jnp.ones(keys.shape[:2]) if masses is None else jnp.reshape(masses, keys.shape[:2])
+        content, style_keys = _scaled_keys(model, keys, moments), _scaled_keys(model, style.keys, style.moments)
+        drawn = draw_passages(content, weights, style_keys, style.passages, eps)
+    plan = Plan(moments, None, drawn)
+    vectors = cost_vectors(model, keys, style, plan, jnp.zeros(2, jnp.int32))
     options["style_weights"] = style.weights
-    return Plan(moments, solve_plan(model.architecture.method, *vectors, eps, **options))
+    return plan._replace(transport=solve_plan(method, *vectors, eps, **options))
 
 
 def _enlarge(level: str, assigned: Array, content: Array, moments: Moments, cells: Extent) -> Array:
@@ -160,7 +178,7 @@ def transfer(
     def narrow(level: str, x: Array) -> Array:
         return x @ then[level] if then and level in then else x
 
-    content_keys, style_keys = cost_vectors(model, key_map(content), plan.moments, style, origin)
+    content_keys, style_keys = cost_vectors(model, key_map(content), style, plan, origin)
     values = {level: narrow(level, value) for level, value in style.values.items()}
     if architecture.is_multilevel:
         values |= {"keys": style_keys, "key_energy": jnp.sum(style_keys**2, -1, keepdims=True)}

@@ -12,6 +12,7 @@ from epsam_jax.errors import ConvergenceWarning
 from epsam_jax.model.encoder import Features
 from epsam_jax.model.grid import Extent
 from epsam_jax.model.model import Model
+from epsam_jax.model.passages import Draw
 from epsam_jax.model.pipeline import encode, paint
 from epsam_jax.model.transfer import LevelMoments, Plan, Style, as_style, key_map, measure_levels, pool_levels, solve
 from epsam_jax.stylizer.canvas import Canvas, Window, cell_grid, in_pixels, whole_window, windows
@@ -32,8 +33,10 @@ def _encode(model: Model, pixels: Array, cells: Extent) -> Features:
 
 
 @program
-def _solve(model: Model, keys: Array, moments: LevelMoments, style: Style, eps: Array, masses: Array) -> Plan:
-    return solve(model, keys, moments, style, eps, content_weights=masses, memory_budget=_PLAN_BUDGET)
+def _solve(
+    model: Model, keys: Array, moments: LevelMoments, style: Style, eps: Array, masses: Array, drawn: Draw | None
+) -> Plan:
+    return solve(model, keys, moments, style, eps, drawn, content_weights=masses, memory_budget=_PLAN_BUDGET)
 
 
 @program
@@ -72,8 +75,13 @@ class PreparedContent:
         for window in windows(self.canvas.opacity.shape, halo, self._shapes):
             yield window, self._features or _encode(self.model, self.canvas.pixels(window), window.extent)
 
-    def plans(self, regions: list[tuple[Style, np.ndarray]], eps_values: list[float]) -> list[list[Plan]]:
-        """Solve one assignment, with one set of statistics, for each eps and each (style, weights per cell)."""
+    def plans(
+        self, regions: list[tuple[Style, np.ndarray]], eps_values: list[float], earlier: Sequence[Plan] = ()
+    ) -> list[list[Plan]]:
+        """Solve one assignment, with one set of statistics, for each eps and each (style, weights per cell).
+
+        `earlier` holds a plan per region whose passages are to be kept.
+        """
         shape = padded_shape(self.canvas.opacity.shape, self._shapes)
         keys, parts = None, []
         for window, features in self._encoded_windows(_ENCODER_REACH):
@@ -83,14 +91,15 @@ class PreparedContent:
             parts.append(jax.block_until_ready([_measure(features, window.core_of(weights)) for _, weights in regions]))
 
         plans: list[list[Plan]] = [[] for _ in eps_values]
-        for (style, weights), measured in zip(regions, zip(*parts, strict=True), strict=True):
+        kept = [plan.drawn for plan in earlier] or [None] * len(regions)
+        for (style, weights), measured, drawn in zip(regions, zip(*parts, strict=True), kept, strict=True):
             shares = np.array([part["relu4_1"].mass for part in measured])
             moments = _pool(measured, shares) if len(measured) > 1 else measured[0]
             masses = np.pad(
                 weights, [(0, full - side) for full, side in zip(shape, weights.shape, strict=True)]
             ).ravel()
             for row, eps in zip(plans, eps_values, strict=True):
-                row.append(_checked(_solve(self.model, keys, moments, style, np.float32(eps), masses)))
+                row.append(_checked(_solve(self.model, keys, moments, style, np.float32(eps), masses, drawn)))
         return plans
 
     def paint(

@@ -13,13 +13,14 @@ import jax
 from epsam_jax.errors import InputError
 from epsam_jax.files import atomic_path
 from epsam_jax.model.moments import Moments
+from epsam_jax.model.passages import Draw, Passages
 from epsam_jax.model.transfer import Plan, Style
 from epsam_jax.transport import Transport
 
 folder: Path | None = None
 """Where to keep them. The commands set it; the library by itself writes nothing."""
 
-for _result in (Moments, Plan, Style, Transport):
+for _result in (Draw, Moments, Passages, Plan, Style, Transport):
     jax.export.register_namedtuple_serialization(_result, serialized_name=f"epsam_jax.{_result.__name__}")
 
 

@@ -26,9 +26,9 @@ _MIN_RATE = 0.2
 def _ease(old: Plan, new: Plan, rate: float) -> Plan:
     moments = pool_levels([old.moments, new.moments], jax.numpy.array([1 - rate, rate]))
     if old.transport is None or new.transport is None:
-        return Plan(moments, None)
+        return new._replace(moments=moments)
     potential = (1 - rate) * old.transport.style_potential + rate * new.transport.style_potential
-    return Plan(moments, new.transport._replace(style_potential=potential))
+    return new._replace(moments=moments, transport=new.transport._replace(style_potential=potential))
 
 
 def _cell_colours(pixels: np.ndarray) -> np.ndarray:
@@ -68,11 +68,14 @@ class Steadier:
         palette_change = np.abs(np.sort(colours.reshape(-1, 3), 0) - np.sort(old.reshape(-1, 3), 0)).mean()
         return float(np.clip(palette_change / _CUT, _MIN_RATE, 1))
 
-    def plans(self, solve: Callable[[], list[Plan]]) -> list[Plan]:
-        """Return the plans for the frame that `denoise` saw last, calling `solve` only if the scene has moved."""
+    def plans(self, solve: Callable[[list[Plan]], list[Plan]]) -> list[Plan]:
+        """Return the plans for the frame that `denoise` saw last, calling `solve` only if the scene has moved.
+
+        Within a scene `solve` is given the last plans, to keep their passages: a new one would appear all at once.
+        """
         colours = _cell_colours(self._held)
         if rate := self._rate(colours):
-            new = solve()
+            new = solve([] if rate == 1 else self._plans)
             self._plans = new if rate == 1 else [_ease(*pair, rate) for pair in zip(self._plans, new, strict=True)]
             self._solved_colours = colours
         return self._plans

@@ -215,7 +215,7 @@ def _render(
     results = [canvas.photo.copy() for _ in eps_values]
     if active:
         if steadier:
-            plans = [steadier.plans(lambda: content.plans(weighted, eps_values)[0])]
+            plans = [steadier.plans(lambda earlier: content.plans(weighted, eps_values, earlier)[0])]
         else:
             plans = content.plans(weighted, eps_values)
         for index, area, layers in content.paint([region.style for region in active], plans):

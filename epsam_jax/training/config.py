@@ -51,6 +51,8 @@ class Loss:
     """Distils `network` into the encoder."""
     network: str = ""
     """The model whose encoder measures the losses. Empty means a frozen copy of the starting encoder."""
+    dappling: float = 0.0
+    shading: float = 0.0
 
 
 @dataclass(slots=True)

@@ -7,15 +7,18 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike
 
 from epsam_jax.model.encoder import TAPS, Features
+from epsam_jax.model.grid import CELL, average_pool
 from epsam_jax.model.methods import cosine_distance
-from epsam_jax.model.moments import Moments, deviation, measure
+from epsam_jax.model.moments import Moments, deviation, measure, normalize
 from epsam_jax.training.config import Loss
 
 _DIRECTIONS = np.random.default_rng(1).normal(size=(3, 12)).astype(np.float32)
 _DIRECTIONS /= np.linalg.norm(_DIRECTIONS, axis=0)
+_EVEN_COLOUR = 0.04
+_FLAT_EPS = 0.1
 
 
 class Description(NamedTuple):
@@ -25,6 +28,7 @@ class Description(NamedTuple):
     moments: dict[str, Moments]
     """With whole covariances."""
     palette: Array
+    image: Array
 
 
 def _palette(image: Array) -> Array:
@@ -36,7 +40,8 @@ def _palette(image: Array) -> Array:
 
 def describe(image: Array, activations: Features) -> Description:
     activations = {tap: activations[tap].astype(jnp.float32) for tap in TAPS}
-    return Description(activations, {tap: _covariance(x) for tap, x in activations.items()}, _palette(image))
+    moments = {tap: _covariance(x) for tap, x in activations.items()}
+    return Description(activations, moments, _palette(image), image)
 
 
 def _covariance(x: Array) -> Moments:
@@ -55,8 +60,7 @@ _gram.defvjp(lambda rows: (_gram(rows), rows), lambda rows, g: (rows @ ((g + g.T
 
 
 def _standardized(x: Array) -> Array:
-    moments = measure(x)
-    return (x - moments.mean) * jax.lax.rsqrt(moments.variance + 1e-2)
+    return normalize(x, measure(x), 1e-2)
 
 
 def _structure(result: Array, content: Array) -> Array:
@@ -68,6 +72,27 @@ def _salient_structure(result: Array, content: Array) -> Array:
     """`_structure` where the photograph has some: an eye counts for much, and a clear sky is free for brushwork."""
     energy = jnp.mean(_standardized(content) ** 2, -1, keepdims=True)
     return jnp.mean(energy * cosine_distance(_standardized(result), _standardized(content)))
+
+
+def _shading(result: Array, content: Array) -> Array:
+    """Compare local light and dark, which VGG barely sees: a pupil must stay darker than its eye."""
+
+    def relief(image: Array) -> Array:
+        tone = average_pool(image.mean(-1, keepdims=True), 2)
+        return (tone - jax.image.resize(average_pool(tone, CELL // 2), tone.shape, "linear")).ravel()
+
+    own, photo = relief(result), relief(content)
+    return 1 - jnp.mean(own * photo) * jax.lax.rsqrt((jnp.mean(own**2) + 1e-5) * (jnp.mean(photo**2) + 1e-5))
+
+
+def _dappling(result: Array, content: Array, eps: ArrayLike) -> Array:
+    """Return the change of colour between cells where the photograph has none, if the plan is too flat to bring it."""
+
+    def along(axis: int) -> Array:
+        own, photo = (jnp.abs(jnp.diff(average_pool(x, CELL), axis=axis)).mean(-1) for x in (result, content))
+        return jnp.mean(own * jnp.exp(-photo / _EVEN_COLOUR))
+
+    return (along(0) + along(1)) / 2 * eps / (eps + _FLAT_EPS)
 
 
 def imitation(student: Features, teacher: Features) -> Array:
@@ -102,7 +127,7 @@ def _uncentred(moments: Moments) -> Array:
 
 
 def loss_terms(
-    weights: Loss, picture: Array, result: Description, content: Description, style: Description
+    weights: Loss, result: Description, content: Description, style: Description, eps: ArrayLike
 ) -> dict[str, Array]:
     """Return every term whose weight is not 0, unweighted, but for `imitation`, which needs a whole batch."""
 
@@ -120,7 +145,9 @@ def loss_terms(
         "gram": lambda: over_taps(lambda a, b: style_aware_distance(_uncentred(a), _uncentred(b))).mean(),
         "centred_gram": lambda: over_taps(lambda a, b: style_aware_distance(a.variance, b.variance)).mean(),
         "colour": lambda: jnp.mean(jnp.abs(result.palette - style.palette)),
-        "overshoot": lambda: jnp.mean((picture - jnp.clip(picture, 0, 1)) ** 2),
+        "overshoot": lambda: jnp.mean((result.image - jnp.clip(result.image, 0, 1)) ** 2),
+        "dappling": lambda: _dappling(result.image, content.image, eps),
+        "shading": lambda: _shading(result.image, content.image),
     }
     return {name: terms[name]() for name in active_terms(weights) if name != "imitation"}
 

@@ -83,7 +83,7 @@ class Stepper:
         )(*features, eps)
         pictures = decode(model, mixed, dtype=self._dtype)
         terms = jax.vmap(lambda *example: loss_terms(config.loss, *example))(
-            pictures, self._describe(judge, pictures), content.description, style.description
+            self._describe(judge, pictures), content.description, style.description, eps
         )
         terms = jax.tree.map(jnp.mean, terms)
         if config.loss.imitation:

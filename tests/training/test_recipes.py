@@ -99,13 +99,23 @@ def test_rescaling_only_scales_channels(tiny_mirrored):
 
 
 def test_losses_follow_their_formulas(tiny_mirrored):
-    weights, images = Loss(*[1] * 9), [picture(path, 32) for path in (examples.CONTENT, examples.STYLE)]
+    weights, images = (
+        Loss(*[1] * 9, dappling=1, shading=1),
+        [picture(path, 32) for path in (examples.CONTENT, examples.STYLE)],
+    )
     model = rescale_encoder(tiny_mirrored, images, "layer")
     photo, painting = (jax.jit(lambda x: describe(x, activate(model, x)))(image) for image in images)
-    terms = jax.jit(lambda *arguments: loss_terms(weights, *arguments))
-    same, other = terms(images[0], photo, photo, photo), terms(images[0] + 2, photo, painting, painting)
-    assert all(abs(same[name]) < 1e-5 < other[name] for name in same if "structure" not in name)
-    assert all(same[name] < 0.1 * other[name] for name in ("structure", "fine_structure", "salient_structure"))
+    terms = jax.jit(lambda *descriptions, eps=1.0: loss_terms(weights, *descriptions, eps))
+    same, other = terms(photo, photo, photo), terms(photo._replace(image=photo.image + 2), painting, painting)
+    floored = ("structure", "fine_structure", "salient_structure", "shading")
+    assert all(abs(same[name]) < 1e-5 < other[name] for name in same.keys() - {*floored, "dappling"})
+    assert all(same[name] < 0.1 * other[name] for name in floored)
+    assert terms(photo._replace(image=1 - photo.image), photo, photo)["shading"] == pytest.approx(2, abs=0.01)
+
+    sky = photo._replace(image=np.zeros_like(photo.image))
+    on_sky = terms(photo, sky, painting)["dappling"]
+    assert terms(sky, photo, painting)["dappling"] == 0 and same["dappling"] < 0.3 * on_sky
+    assert 0 < terms(photo, sky, painting, eps=1e-3)["dappling"] < 0.02 * on_sky
 
     def grams(description):
         return [
