@@ -86,9 +86,13 @@ def stacked_convolution(x: Array, kernel: Array, extent: Extent) -> Array:
     return neighbours.reshape(batch, height, width, -1) @ kernel.reshape(9 * channels, -1)
 
 
+def _is_rgb(x: Array) -> bool:
+    return x.shape[-1] <= 3
+
+
 @jax.custom_jvp
 def cpu_convolution(x: Array, kernel: Array, extent: Extent) -> Array:
-    if x.shape[-1] <= 3:
+    if _is_rgb(x):
         return stacked_convolution(x, kernel, extent)
     is_wide = min(kernel.shape[2:]) >= _MIN_WINOGRAD_WIDTH
     return (winograd_convolution if is_wide else direct_convolution)(x, kernel, extent)
@@ -98,9 +102,7 @@ def cpu_convolution(x: Array, kernel: Array, extent: Extent) -> Array:
 def _cpu_convolution_jvp(primals: tuple[Array, Array, Extent], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
     """Differentiate the form whose gradient is quickest."""
     (x, kernel, extent), (x_tangent, kernel_tangent, _) = primals, tangents
-    linear = (
-        stacked_convolution if x.shape[-1] <= 3 else partial(winograd_convolution, strip_bytes=_GRADIENT_STRIP_BYTES)
-    )
+    linear = stacked_convolution if _is_rgb(x) else partial(winograd_convolution, strip_bytes=_GRADIENT_STRIP_BYTES)
     return cpu_convolution(x, kernel, extent), linear(x_tangent, kernel, extent) + linear(x, kernel_tangent, extent)
 
 

@@ -58,13 +58,17 @@ def without_cues(features: Features) -> Features:
     return features | {"noise": jnp.zeros_like(colour[..., :1]), "cues": jnp.zeros((*cells.shape[:-1], _CUES))}
 
 
+def _feature_map(kernel: Array, feature_width: int) -> Array:
+    return _FEATURE_SCALE * kernel[:feature_width]
+
+
 def entry_maps(params: PyTree, feature_widths: tuple[int, ...]) -> dict[str, Array]:
     """Return the matrix by which the multi-level decoder first narrows each level.
 
     The transfer is linear in what it assigns, so it can apply these beforehand and move far fewer columns.
     """
     return {
-        f"relu{block}_1": _FEATURE_SCALE * params[f"entry{block}"]["kernel"][: feature_widths[block - 1]]
+        f"relu{block}_1": _feature_map(params[f"entry{block}"]["kernel"], feature_widths[block - 1])
         for block in (2, 3, 4)
     }
 
@@ -81,7 +85,7 @@ class _Entry(nn.Module):
         kernel = self.param("kernel", nn.initializers.lecun_normal(), shape).astype(features.dtype)
         bias = self.param("bias", nn.initializers.zeros, (self.width,)).astype(features.dtype)
         if not narrowed:
-            features = features @ (_FEATURE_SCALE * kernel[: self.feature_width])
+            features = features @ _feature_map(kernel, self.feature_width)
         return features + pixels @ kernel[self.feature_width :] + bias
 
 
