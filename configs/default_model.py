@@ -1,16 +1,16 @@
-"""The last stage of the shipped model `default`. docs/model-card.md has the commands."""
+"""The last stage of the shipped model `default`: the encoder is tuned through the assignment."""
 
-import dataclasses
 from pathlib import Path
 
 from epsam_jax.training.config import Config, load_config
 
 
 def get_config() -> Config:
-    config = load_config(Path(__file__).with_name("default_stage3.py"))
-    config.init_from = "runs/default_stage3/model.safetensors"
-    config.model = dataclasses.replace(config.model, colour_weight=1.3, key_limit=0.55, grain=0.25, flow=0.3)
-    config.loss.colour = 9.0
-    config.optimizer.decoder_rate, config.optimizer.muon_rate, config.optimizer.final_share = 7e-4, 0.007, 0.0
-    config.steps, config.seed = 3000, 3
+    config = load_config(Path(__file__).with_name("default_stage5.py"))
+    config.init_from = "runs/default_stage5/model.safetensors"
+    config.loss.centred_gram, config.loss.colour = 10.0, 14.0
+    config.loss.shading, config.loss.dappling = 0.45, 40.0
+    config.optimizer.encoder_rate, config.optimizer.key_rate = 4e-5, 1e-4
+    config.optimizer.decoder_rate, config.optimizer.muon_rate, config.optimizer.final_share = 4e-4, 0.004, 0.0
+    config.steps, config.seed = 1100, 5
     return config

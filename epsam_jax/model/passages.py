@@ -27,6 +27,7 @@ _OUTLINE_KEYS, _OUTLINE_POOL = 16, 4  # Passages are compared by their first key
 _EPS_SCALE, _EPS_POWER = 1.25, 0.75
 _SEAM_WOBBLE = 0.5
 _CANVAS_VARIANCE = 2e-5
+_BLANK_VARIANCE = 5e-4  # Bare paper is even, but copying it would only leave a pale square.
 # A passage with less brushwork is a figure and is left out: nobody wants the painting's eye on their wall.
 _LEAST_BRUSHWORK = {1e-4: 0.08, 1e-2: 0.32, 1.0: 0.45}
 _BRUSHWORK_RANGE = 0.5  # From there to full strength.
@@ -37,6 +38,7 @@ class Passages(NamedTuple):
     """Indices into the painting's cells."""
     weights: Float[Array, " p"]
     brushwork: Float[Array, " p"]
+    """About 0.6 for swirls and 0.15 for a smoothly painted face."""
 
 
 class Draw(NamedTuple):
@@ -46,12 +48,11 @@ class Draw(NamedTuple):
     strength: Float[Array, "lattice_rows lattice_columns"]
 
 
-def _brushwork(features: Features, cells: Array) -> Array:
-    """Return how much of each passage's contrast is fine and spread evenly: 0.6 for swirls, 0.15 for a face."""
+def _contrasts(features: Features, cells: Array) -> tuple[Array, Array]:
+    """Return the part of each passage's variance that is fine and spread evenly, and the whole of it."""
     fine = average_pool(features["detail"] ** 2, CELL).mean(-1).ravel() + _CANVAS_VARIANCE
     colours = average_pool(features["colour"], CELL).reshape(-1, 3)
-    typical = jnp.exp(jnp.log(fine)[cells].mean((1, 2)))
-    return jnp.sqrt(typical / (fine[cells].mean((1, 2)) + colours[cells].var((1, 2)).mean(-1)))
+    return jnp.exp(jnp.log(fine)[cells].mean((1, 2))), fine[cells].mean((1, 2)) + colours[cells].var((1, 2)).mean(-1)
 
 
 def cut_passages(features: Features, weights: Float[Array, "rows columns"], extent: Extent) -> Passages:
@@ -63,8 +64,8 @@ def cut_passages(features: Features, weights: Float[Array, "rows columns"], exte
         for centre, size in zip(centres, extent, strict=True)
     )
     cells = rows[:, :, None] * width + columns[:, None]
-    brushwork = _brushwork(features, cells)
-    return Passages(cells, brushwork**2 / jnp.sum(brushwork**2), brushwork)
+    even, whole = _contrasts(features, cells)
+    return Passages(cells, even / whole / jnp.sum(even / whole), jnp.sqrt(even / (whole + _BLANK_VARIANCE)))
 
 
 def blend_passages(parts: Sequence[Passages], shares: Array, lengths: Sequence[int]) -> Passages:
@@ -95,7 +96,7 @@ def draw_passages(
 ) -> Draw:
     """Draw one passage per lattice point from its row of a Sinkhorn plan: freely at large eps, the best at small."""
     content, weights, style, passages, eps = jax.lax.stop_gradient((content, weights, style, passages, eps))
-    outlines = _around_lattice(content[..., :_OUTLINE_KEYS] * weights[..., None])
+    outlines = _around_lattice(content[..., :_OUTLINE_KEYS] * (weights / jnp.maximum(weights.max(), 1e-30))[..., None])
     vectors = (
         outlines.reshape(-1, outlines.shape[-1]),
         average_pool(style[:, :_OUTLINE_KEYS][passages.cells], _OUTLINE_POOL).reshape(len(passages.cells), -1),
@@ -116,13 +117,17 @@ def sketch(
     row, column = np.arange(shape[0])[:, None] + origin[0], np.arange(shape[1]) + origin[1]
     # The heaviest passage tends to win a cell outright, so plain windows would leave straight seams.
     wobble = jnp.exp(_SEAM_WOBBLE * smooth_noise((*shape, 4), origin))
-    total, energy = jnp.zeros(()), jnp.zeros(())
-    for down, right in itertools.product(range(2), repeat=2):
-        i, j = row // _SPACING + down, column // _SPACING + right
+
+    def add_corner(corner: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
+        i, j = row // _SPACING + corner // 2, column // _SPACING + corner % 2
         y, x = row - (i - 1) * _SPACING, column - (j - 1) * _SPACING
         window = (jnp.sin(np.pi * (y + 0.5) / _SIDE) * jnp.sin(np.pi * (x + 0.5) / _SIDE)) ** 2
         # By the point's parity, so that a passage keeps its noise from one square of the lattice to the next.
         weight = window[..., None] * jnp.take_along_axis(wobble, (i % 2 * 2 + j % 2)[..., None], -1)
-        total += weight * drawn.strength[i, j][..., None] * style[passages.cells[drawn.passage[i, j], y, x]]
-        energy += weight**2
+        keys = style[passages.cells[drawn.passage[i, j], y, x]]
+        return sums[0] + weight * drawn.strength[i, j][..., None] * keys, sums[1] + weight**2
+
+    # Unrolled, the four maps would be in memory at once.
+    empty = jnp.zeros((*shape, style.shape[1]), style.dtype), jnp.zeros((*shape, 1), style.dtype)
+    total, energy = jax.lax.fori_loop(0, 4, add_corner, empty)
     return total * jax.lax.rsqrt(energy)

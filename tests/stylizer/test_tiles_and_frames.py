@@ -3,7 +3,7 @@ import pytest
 
 import epsam_jax as ea
 from epsam_jax import examples
-from epsam_jax.stylizer import canvas, shapes
+from epsam_jax.stylizer import canvas, engine, shapes
 from tests.support import NIGHT, crop, difference
 
 WIDE = crop(examples.PHOTOS / "coffee.jpg", 443, 317)
@@ -44,6 +44,15 @@ def test_a_moving_object_does_not_repaint_the_background(stylizer, night):
     assert first == repeat == alone[0]
     assert not difference(first, moved)[:, 200:].any() and difference(*alone)[:, 200:].mean() > 0.5
     assert difference(first, moved)[20:60, 50:74].mean() > 10
+
+
+def test_a_scene_keeps_its_passages_and_a_cut_draws_new_ones(stylizer, monkeypatch):
+    plans, solve = [], engine._solve
+    monkeypatch.setattr(engine, "_solve", lambda *problem: plans.append(solve(*problem)) or plans[-1])
+    scene, style = np.asarray(crop(examples.CONTENT, 60)), stylizer.prepare_style(crop(NIGHT, 192), 192)
+    list(stylizer.frames([scene, scene[::-1], np.zeros_like(scene), scene[::-1]], style))
+    first, turned, _, after_cut = (plan.drawn.passage for plan in plans)
+    assert np.array_equal(first, turned) and not np.array_equal(first, after_cut)
 
 
 def test_a_new_scene_is_painted_as_if_alone_and_a_pan_eases(stylizer, night):
