@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import jax
+from jax.experimental import multihost_utils
 
 from epsam_jax.app import runtime
 from epsam_jax.errors import InputError
@@ -36,6 +37,8 @@ def run(options: argparse.Namespace) -> int:
             coordinator_bind_address=options.coordinator,
             cluster_detection_method="deactivate",
         )
+        # The first exchange waits only 30 seconds for the others, so it must come before anything slow.
+        multihost_utils.sync_global_devices("connect")
     from epsam_jax.training.loop import train  # Orbax and Grain take seconds to import.
 
     return 0 if train(config, options.workdir or Path("runs", options.config.stem)) else 130
