@@ -13,6 +13,11 @@ from tests.support import picture
 TINY = {"encoder": "vgg16", "encoder_widths": (4, 4, 8, 8)}
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file goes first, or one worker would be left alone with it at the end."""
+    items.sort(key=lambda item: item.path.name != "test_runs.py")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def compile_once(tmp_path_factory):
     """Compiling is most of the suite's time, so the commands that it starts share a cache with it."""
