@@ -55,6 +55,10 @@ class Architecture:
     """If positive, a painting is represented by a sample of this many of its cells."""
     sketch: float = 0.0
     """The weight of whole passages of the painting in the content's keys. More gives larger figures and freer forms."""
+    slack: float = 0.0
+    """From 0 to 1, how far the painting's proportions give way to what the photograph asks for."""
+    restraint: float = 0.0
+    """How strongly passages that stand out in the painting are avoided."""
 
     def __post_init__(self) -> None:
         for name, choices in (("encoder", DEPTHS), ("decoder", _LEVELS)):

@@ -17,6 +17,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from epsam_jax.model.encoder import Features
 from epsam_jax.model.grid import CELL, Extent, average_pool, sample_cells
 from epsam_jax.model.noise import gumbel_noise, smooth_noise
+from epsam_jax.model.proportions import along_knob
 from epsam_jax.transport import assignment_matrix, sinkhorn
 
 _SPACING = 8  # Cells between lattice points.
@@ -26,6 +27,7 @@ _OUTLINE_KEYS, _OUTLINE_POOL = 16, 4  # Passages are compared by their first key
 # With the knob's own eps, this plan would have settled by 1e-3.
 _EPS_SCALE, _EPS_POWER = 1.25, 0.75
 _SEAM_WOBBLE = 0.5
+_PROMINENCE_POWER = 4
 _CANVAS_VARIANCE = 2e-5
 _BLANK_VARIANCE = 5e-4  # Bare paper is even, but copying it would only leave a pale square.
 # A passage with less brushwork is a figure and is left out: nobody wants the painting's eye on their wall.
@@ -39,6 +41,8 @@ class Passages(NamedTuple):
     weights: Float[Array, " p"]
     brushwork: Float[Array, " p"]
     """About 0.6 for swirls and 0.15 for a smoothly painted face."""
+    prominence: Float[Array, " p"]
+    """The salience of its most salient cells."""
 
 
 class Draw(NamedTuple):
@@ -55,7 +59,9 @@ def _contrasts(features: Features, cells: Array) -> tuple[Array, Array]:
     return jnp.exp(jnp.log(fine)[cells].mean((1, 2))), fine[cells].mean((1, 2)) + colours[cells].var((1, 2)).mean(-1)
 
 
-def cut_passages(features: Features, weights: Float[Array, "rows columns"], extent: Extent) -> Passages:
+def cut_passages(
+    features: Features, saliences: Float[Array, "rows columns"], weights: Float[Array, "rows columns"], extent: Extent
+) -> Passages:
     """Return passages spread over the painting, each moved as far as it takes to lie inside."""
     width = weights.shape[1]
     centres = jnp.divmod(sample_cells(weights.ravel(), _CANDIDATES), width)
@@ -65,7 +71,8 @@ def cut_passages(features: Features, weights: Float[Array, "rows columns"], exte
     )
     cells = rows[:, :, None] * width + columns[:, None]
     even, whole = _contrasts(features, cells)
-    return Passages(cells, even / whole / jnp.sum(even / whole), jnp.sqrt(even / (whole + _BLANK_VARIANCE)))
+    prominence = jnp.log(jnp.exp(_PROMINENCE_POWER * saliences).ravel()[cells].mean((1, 2))) / _PROMINENCE_POWER
+    return Passages(cells, even / whole / jnp.sum(even / whole), jnp.sqrt(even / (whole + _BLANK_VARIANCE)), prominence)
 
 
 def blend_passages(parts: Sequence[Passages], shares: Array, lengths: Sequence[int]) -> Passages:
@@ -106,7 +113,7 @@ def draw_passages(
     transport = sinkhorn(*vectors, own_eps, content_weights=masses, style_weights=passages.weights)
     chances = assignment_matrix(*vectors, transport).reshape(*outlines.shape[:2], -1)
     passage = jnp.argmax(jnp.log(chances) + gumbel_noise(chances.shape), -1)
-    least = jnp.interp(jnp.log(eps), np.log(list(_LEAST_BRUSHWORK)), np.array(list(_LEAST_BRUSHWORK.values())))
+    least = along_knob(_LEAST_BRUSHWORK, eps)
     return Draw(passage, jnp.clip((passages.brushwork[passage] - least) / _BRUSHWORK_RANGE, 0, 1))
 
 

@@ -15,7 +15,7 @@ from epsam_jax.model.grid import CELL, Extent, average_pool, upsample_linear
 from epsam_jax.model.keys import raw_keys
 from epsam_jax.model.methods import Method, as_method
 from epsam_jax.model.model import Model
-from epsam_jax.model.transfer import Plan, Style, as_style, key_map, measure_levels, solve, transfer
+from epsam_jax.model.transfer import Plan, Style, as_style, draw, key_map, measure_levels, solve, transfer
 from epsam_jax.transport import DEFAULT_EPS, SolverOptions, Transport, as_eps
 from epsam_jax.transport.problem import MEMORY_BUDGET, as_float
 
@@ -113,8 +113,9 @@ def solve_features(
 
     style_weights = cell_weights(style, options.pop("style_weights", None))
     cells = as_style(model, style, style_weights, all_cells(key_map(style), CELL))
-    moments = measure_levels(content, cell_weights(content, options.get("content_weights")))
-    plan = solve(model, key_map(content), moments, cells, eps, **options)
+    weights = cell_weights(content, options.get("content_weights"))
+    whole = model, key_map(content), measure_levels(content, weights), cells, eps
+    plan = solve(*whole, draw(*whole, weights), **options)
     extent, origin = all_cells(key_map(content), CELL), jnp.zeros(2, jnp.int32)
     return cells, plan, extent, origin, options.get("memory_budget", MEMORY_BUDGET)
 

@@ -1,6 +1,6 @@
 """The transfer function on a model's feature maps, in the steps that tiles, sweeps and video need apart.
 
-`measure_levels` and `solve` see the whole picture. Given their results, `transfer` is local: it works on any part.
+`measure_levels`, `draw` and `solve` see the whole picture. Given their results, `transfer` works on any part of it.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from typing import NamedTuple, Unpack
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from epsam_jax.model import grid
 from epsam_jax.model.encoder import Features
@@ -20,8 +20,9 @@ from epsam_jax.model.model import STRIDES, Model
 from epsam_jax.model.moments import Moments, matrix_roots, measure, pool
 from epsam_jax.model.noise import smooth_noise, white_noise
 from epsam_jax.model.passages import Draw, Passages, blend_passages, cut_passages, draw_passages, sketch
+from epsam_jax.model.proportions import leaning, log_demand
 from epsam_jax.transport import SolverOptions, Transport
-from epsam_jax.transport.problem import EXACT, MEMORY_BUDGET
+from epsam_jax.transport.problem import EXACT, MEMORY_BUDGET, Problem
 
 _EDGE_CONTRAST = 0.2  # A colour difference of this many of the photograph's deviations counts as an edge.
 
@@ -34,6 +35,8 @@ class Style(NamedTuple):
     keys: Float[Array, "m k"]
     values: dict[str, Float[Array, "m _"]]
     weights: Float[Array, " m"]
+    owners: Int[Array, " m"]
+    """Which painting of a blend each cell is from."""
     moments: LevelMoments
     passages: Passages | None
 
@@ -78,18 +81,20 @@ def as_style(model: Model, features: Features, weights: Float[Array, "rows colum
     if count := model.architecture.style_cells:
         chosen = grid.sample_cells(masses, count)
         keys, values, masses = keys[chosen], jax.tree.map(lambda x: x[chosen], values), jnp.ones(count)
-    is_sketched = model.architecture.is_multilevel and model.architecture.sketch
-    passages = cut_passages(features, weights, cells) if is_sketched else None
-    return Style(keys, values, masses, measure_levels(features, weights), passages)
+    moments, passages = measure_levels(features, weights), None
+    if model.architecture.is_multilevel and model.architecture.sketch:
+        passages = cut_passages(features, salience(features["keys"], moments["keys"])[..., 0], weights, cells)
+    return Style(keys, values, masses, jnp.zeros(len(keys), jnp.int32), moments, passages)
 
 
 def blend_styles(styles: Sequence[Style], shares: Array) -> Style:
     """Unite paintings into one, in which each has its share of the mass, and so of the picture."""
     keys, values = jax.tree.map(lambda *parts: jnp.concatenate(parts), *((s.keys, s.values) for s in styles))
     weights = jnp.concatenate([share * s.weights / s.weights.sum() for s, share in zip(styles, shares, strict=True)])
-    parts = [s.passages for s in styles if s.passages]
-    passages = blend_passages(parts, shares, [len(s.keys) for s in styles]) if parts else None
-    return Style(keys, values, weights, pool_levels([s.moments for s in styles], shares), passages)
+    parts, lengths = [s.passages for s in styles if s.passages], [len(s.keys) for s in styles]
+    passages = blend_passages(parts, shares, lengths) if parts else None
+    owners = jnp.asarray(np.repeat(np.arange(len(styles), dtype=np.int32), lengths))
+    return Style(keys, values, weights, owners, pool_levels([s.moments for s in styles], shares), passages)
 
 
 def _scaled_keys(model: Model, keys: Array, moments: LevelMoments) -> Array:
@@ -113,25 +118,42 @@ def cost_vectors(model: Model, keys: Array, style: Style, plan: Plan, origin: Ex
     return _flat(content), style_keys
 
 
+def draw(
+    model: Model,
+    keys: Array,
+    moments: LevelMoments,
+    style: Style,
+    eps: ArrayLike,
+    weights: Float[Array, "rows columns"],
+) -> Draw | None:
+    """Draw the passages for the key map of a whole picture, if the model has any."""
+    passages = style.passages
+    if not passages or model.architecture.method.assignment != "sinkhorn":
+        return None
+    preference, owners = -model.architecture.restraint * passages.prominence, style.owners[passages.cells[:, 0, 0]]
+    passages = passages._replace(weights=leaning(passages.weights, preference, owners, eps))
+    content, style_keys = _scaled_keys(model, keys, moments), _scaled_keys(model, style.keys, style.moments)
+    return draw_passages(content, weights, style_keys, passages, eps)
+
+
 def solve(
     model: Model,
     keys: Array,
     moments: LevelMoments,
     style: Style,
     eps: ArrayLike,
-    drawn: Draw | None = None,
+    drawn: Draw | None,
     **options: Unpack[SolverOptions],
 ) -> Plan:
-    """Solve the assignment for the key map of a whole picture. `drawn` keeps the passages of an earlier plan."""
-    method, masses = model.architecture.method, options.get("content_weights")
-    if style.passages and drawn is None and method.assignment == "sinkhorn":
-        weights = jnp.ones(keys.shape[:2]) if masses is None else jnp.reshape(masses, keys.shape[:2])
-        content, style_keys = _scaled_keys(model, keys, moments), _scaled_keys(model, style.keys, style.moments)
-        drawn = draw_passages(content, weights, style_keys, style.passages, eps)
-    plan = Plan(moments, None, drawn)
+    """Solve the assignment for the key map of a whole picture."""
+    plan, weights = Plan(moments, None, drawn), style.weights
     vectors = cost_vectors(model, keys, style, plan, jnp.zeros(2, jnp.int32))
-    options["style_weights"] = style.weights
-    return plan._replace(transport=solve_plan(method, *vectors, eps, **options))
+    if model.architecture.is_multilevel and (slack := model.architecture.slack):
+        masses, budget = options.get("content_weights"), options.get("memory_budget", MEMORY_BUDGET)
+        demand = log_demand(Problem.pose(*vectors, eps, masses, weights, budget), style.values["colour"])
+        weights = leaning(weights, slack * demand, style.owners, eps)
+    options["style_weights"] = weights
+    return plan._replace(transport=solve_plan(model.architecture.method, *vectors, eps, **options))
 
 
 def _enlarge(level: str, assigned: Array, content: Array, moments: Moments, cells: Extent) -> Array:

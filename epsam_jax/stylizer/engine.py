@@ -14,7 +14,17 @@ from epsam_jax.model.grid import Extent
 from epsam_jax.model.model import Model
 from epsam_jax.model.passages import Draw
 from epsam_jax.model.pipeline import encode, paint
-from epsam_jax.model.transfer import LevelMoments, Plan, Style, as_style, key_map, measure_levels, pool_levels, solve
+from epsam_jax.model.transfer import (
+    LevelMoments,
+    Plan,
+    Style,
+    as_style,
+    draw,
+    key_map,
+    measure_levels,
+    pool_levels,
+    solve,
+)
 from epsam_jax.stylizer.canvas import Canvas, Window, cell_grid, in_pixels, whole_window, windows
 from epsam_jax.stylizer.programs import program
 from epsam_jax.stylizer.shapes import Shape, padded_shape, shared_shapes
@@ -24,7 +34,7 @@ _PLAN_BUDGET = 2**30  # Bytes. It leaves room for the feature maps within 3 GB.
 
 _COMPILE_CELLS = {"vgg16": 16_000, "vgg19": 16_000, "slim": 150_000}  # Painted on a CPU while one shape compiles.
 
-_measure, _pool, _as_style = program(measure_levels), program(pool_levels), program(as_style)
+_measure, _pool, _as_style, _draw = program(measure_levels), program(pool_levels), program(as_style), program(draw)
 
 
 @program
@@ -36,7 +46,7 @@ def _encode(model: Model, pixels: Array, cells: Extent) -> Features:
 def _solve(
     model: Model, keys: Array, moments: LevelMoments, style: Style, eps: Array, masses: Array, drawn: Draw | None
 ) -> Plan:
-    return solve(model, keys, moments, style, eps, drawn, content_weights=masses, memory_budget=_PLAN_BUDGET)
+    return solve(model, keys, moments, style, eps, drawn, content_weights=masses.ravel(), memory_budget=_PLAN_BUDGET)
 
 
 @program
@@ -92,14 +102,14 @@ class PreparedContent:
 
         plans: list[list[Plan]] = [[] for _ in eps_values]
         kept = [plan.drawn for plan in earlier] or [None] * len(regions)
-        for (style, weights), measured, drawn in zip(regions, zip(*parts, strict=True), kept, strict=True):
+        for (style, weights), measured, held in zip(regions, zip(*parts, strict=True), kept, strict=True):
             shares = np.array([part["relu4_1"].mass for part in measured])
             moments = _pool(measured, shares) if len(measured) > 1 else measured[0]
-            masses = np.pad(
-                weights, [(0, full - side) for full, side in zip(shape, weights.shape, strict=True)]
-            ).ravel()
+            masses = np.pad(weights, [(0, full - side) for full, side in zip(shape, weights.shape, strict=True)])
             for row, eps in zip(plans, eps_values, strict=True):
-                row.append(_checked(_solve(self.model, keys, moments, style, np.float32(eps), masses, drawn)))
+                whole = self.model, keys, moments, style, np.float32(eps), masses
+                drawn = _draw(*whole) if style.passages and not held else held
+                row.append(_checked(_solve(*whole, drawn)))
         return plans
 
     def paint(

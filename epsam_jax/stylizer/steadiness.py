@@ -27,8 +27,11 @@ def _ease(old: Plan, new: Plan, rate: float) -> Plan:
     moments = pool_levels([old.moments, new.moments], jax.numpy.array([1 - rate, rate]))
     if old.transport is None or new.transport is None:
         return new._replace(moments=moments)
-    potential = (1 - rate) * old.transport.style_potential + rate * new.transport.style_potential
-    return new._replace(moments=moments, transport=new.transport._replace(style_potential=potential))
+    eased = {
+        name: (1 - rate) * getattr(old.transport, name) + rate * getattr(new.transport, name)
+        for name in ("style_potential", "style_weights")
+    }
+    return new._replace(moments=moments, transport=new.transport._replace(**eased))
 
 
 def _cell_colours(pixels: np.ndarray) -> np.ndarray:

@@ -53,6 +53,9 @@ class Loss:
     """The model whose encoder measures the losses. Empty means a frozen copy of the starting encoder."""
     dappling: float = 0.0
     shading: float = 0.0
+    legibility: float = 0.0
+    adversarial: float = 0.0
+    """If positive, a critic is trained beside the model. It is in the checkpoints, but not in the model file."""
 
 
 @dataclass(slots=True)
@@ -71,6 +74,7 @@ class Optimizer:
     """"constant", "linear" (to `final_share` of the rate), or "inverse": the authors' 1 / (1 + 5e-5 step)."""
     final_share: float = 0.0
     warmup_steps: int = 0
+    critic_rate: float = 2e-3
 
 
 @dataclass(slots=True)

@@ -19,8 +19,9 @@ from epsam_jax.model.model import Model
 from epsam_jax.model.pipeline import stylize
 from epsam_jax.training.config import Config, validate
 from epsam_jax.training.data import Samples, batch_numbers, draw_eps, first_live_batch, prefetch
+from epsam_jax.training.losses import Description
 from epsam_jax.training.start import starting_models
-from epsam_jax.training.step import Batch, State, Stepper
+from epsam_jax.training.step import State, Stepper
 from epsam_jax.training.workdir import Workdir, check_workdir, load_start
 from epsam_jax.transport import SWEEP_EPS
 
@@ -52,7 +53,7 @@ def _device_count(batch_size: int) -> int:
 
 def _inputs(
     config: Config, stepper: Stepper, samples: tuple[Samples, Samples], first_step: int
-) -> Iterator[tuple[Batch, Batch, np.ndarray]]:
+) -> Iterator[tuple[Description, Description, np.ndarray]]:
     """Yield this host's content, style and eps for each step."""
     share, devices = config.batch_size // jax.process_count(), _device_count(config.batch_size)
     rows = slice(jax.process_index() * share, (jax.process_index() + 1) * share)
@@ -62,7 +63,7 @@ def _inputs(
 
     first = first_live_batch(first_step, config.reuse)
     loaded = enumerate(zip(*(prefetch(side, config, first, rows) for side in samples), strict=True), first)
-    live: dict[int, list[Batch]] = {}
+    live: dict[int, list[Description]] = {}
     for step in range(first_step, config.steps):
         live = {number: pair for number, pair in live.items() if number >= first_live_batch(step, config.reuse)}
         content, style = batch_numbers(step, config.reuse)

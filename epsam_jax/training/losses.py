@@ -19,6 +19,8 @@ _DIRECTIONS = np.random.default_rng(1).normal(size=(3, 12)).astype(np.float32)
 _DIRECTIONS /= np.linalg.norm(_DIRECTIONS, axis=0)
 _EVEN_COLOUR = 0.04
 _FLAT_EPS = 0.1
+_BOLDNESS = 1.3
+_OF_BATCHES = ("imitation", "adversarial")
 
 
 class Description(NamedTuple):
@@ -68,21 +70,39 @@ def _structure(result: Array, content: Array) -> Array:
     return jnp.mean(cosine_distance(_standardized(result), _standardized(content)))
 
 
+def _energy(activations: Array) -> Array:
+    """Return how far each place stands out in its picture, with a mean near 1."""
+    return jnp.mean(_standardized(activations) ** 2, -1, keepdims=True)
+
+
 def _salient_structure(result: Array, content: Array) -> Array:
     """`_structure` where the photograph has some: an eye counts for much, and a clear sky is free for brushwork."""
-    energy = jnp.mean(_standardized(content) ** 2, -1, keepdims=True)
-    return jnp.mean(energy * cosine_distance(_standardized(result), _standardized(content)))
+    return jnp.mean(_energy(content) * cosine_distance(_standardized(result), _standardized(content)))
+
+
+def _relief(image: Array) -> Array:
+    """Return local light and dark, which VGG barely sees, at half resolution."""
+    tone = average_pool(image.mean(-1, keepdims=True), 2)
+    return tone - jax.image.resize(average_pool(tone, CELL // 2), tone.shape, "linear")
 
 
 def _shading(result: Array, content: Array) -> Array:
-    """Compare local light and dark, which VGG barely sees: a pupil must stay darker than its eye."""
-
-    def relief(image: Array) -> Array:
-        tone = average_pool(image.mean(-1, keepdims=True), 2)
-        return (tone - jax.image.resize(average_pool(tone, CELL // 2), tone.shape, "linear")).ravel()
-
-    own, photo = relief(result), relief(content)
+    """A pupil must stay darker than its eye."""
+    own, photo = _relief(result), _relief(content)
     return 1 - jnp.mean(own * photo) * jax.lax.rsqrt((jnp.mean(own**2) + 1e-5) * (jnp.mean(photo**2) + 1e-5))
+
+
+def _legibility(result: Array, content: Description, style: Array) -> Array:
+    """Return by how much the photograph's features fall short of the painting's contrast, cell by cell.
+
+    `_shading` is satisfied by a few strong edges, and lets a face fade into a pale ground.
+    """
+    own, photo = _relief(result), _relief(content.image)
+    power = average_pool(photo**2, CELL // 2) + 1e-5
+    drawn = average_pool(own * photo, CELL // 2) * jax.lax.rsqrt(power * (jnp.mean(_relief(style) ** 2) + 1e-4))
+    wanted = _BOLDNESS * jnp.sqrt(power / (power + jnp.mean(power) + 1e-4))
+    importance = _energy(content.activations["relu4_1"]) ** 2
+    return jnp.mean(importance * jax.nn.relu(wanted - drawn) ** 2) / (jnp.mean(importance) + 1e-2)
 
 
 def _dappling(result: Array, content: Array, eps: ArrayLike) -> Array:
@@ -129,7 +149,7 @@ def _uncentred(moments: Moments) -> Array:
 def loss_terms(
     weights: Loss, result: Description, content: Description, style: Description, eps: ArrayLike
 ) -> dict[str, Array]:
-    """Return every term whose weight is not 0, unweighted, but for `imitation`, which needs a whole batch."""
+    """Return every term whose weight is not 0, unweighted, but for those that need a whole batch."""
 
     def over_taps(distance: Callable[[Moments, Moments], Array]) -> Array:
         return jnp.stack([distance(result.moments[tap], style.moments[tap]) for tap in TAPS])
@@ -148,8 +168,9 @@ def loss_terms(
         "overshoot": lambda: jnp.mean((result.image - jnp.clip(result.image, 0, 1)) ** 2),
         "dappling": lambda: _dappling(result.image, content.image, eps),
         "shading": lambda: _shading(result.image, content.image),
+        "legibility": lambda: _legibility(result.image, content, style.image),
     }
-    return {name: terms[name]() for name in active_terms(weights) if name != "imitation"}
+    return {name: terms[name]() for name in active_terms(weights) if name not in _OF_BATCHES}
 
 
 def active_terms(weights: Loss) -> list[str]:

@@ -16,6 +16,7 @@ def part_rates(settings: Optimizer) -> dict[str, float]:
         "decoder": settings.decoder_rate,
         "gates": settings.gate_rate,
         "keys": settings.key_rate,
+        "critic": settings.critic_rate,
     }
 
 
@@ -35,7 +36,8 @@ def make_optimizer(settings: Optimizer, steps: int, params: PyTree) -> optax.Gra
         return optax.scale_by_schedule(lambda step: -rate * rate_factor(settings, steps, jnp.asarray(step)))
 
     def for_part(name: str) -> optax.GradientTransformation:
-        update = optax.chain(optax.scale_by_adam(), descend(part_rates(settings)[name]))
+        momentum = 0.5 if name == "critic" else 0.9  # The critic's target moves.
+        update = optax.chain(optax.scale_by_adam(momentum), descend(part_rates(settings)[name]))
         if name == "decoder" and settings.muon_rate:
             muon = optax.contrib.scale_by_muon(weight_dimension_numbers=lambda tree: jax.tree.map(_muon_axes, tree))
             update = optax.partition(

@@ -13,19 +13,15 @@ from epsam_jax.model.encoder import Features
 from epsam_jax.model.model import Model
 from epsam_jax.model.pipeline import activate, all_cells, decode, encode, select_levels, transfer_features
 from epsam_jax.training.config import Config
+from epsam_jax.training.critic import critic_terms, init_critic
 from epsam_jax.training.losses import Description, active_terms, describe, imitation, loss_terms
 from epsam_jax.training.optimizer import make_optimizer, part_rates
 from epsam_jax.training.parallel import DEVICE_AXIS, on_devices
 
 
-class Batch(NamedTuple):
-    images: Array
-    description: Description
-
-
 class State(NamedTuple):
     params: PyTree
-    """The parts of the model that are trained."""
+    """The parts of the model that are trained, and the critic if there is one."""
     optimizer: PyTree
     sums: dict[str, Array]
     """Metrics summed since the last logged step."""
@@ -41,19 +37,22 @@ class Stepper:
         # A frozen encoder that is also the judge has already seen every picture when the step begins.
         self._shares_encoder = not config.optimizer.encoder_rate and not config.loss.network
         trained = {name: part for name, part in model.params.items() if part_rates(config.optimizer)[name]}
-        self._optimizer = make_optimizer(config.optimizer, config.steps, trained)
         metrics = ["loss", "gradient_norm", "unconverged", *active_terms(config.loss)]
+        if config.loss.adversarial:
+            trained["critic"] = init_critic(judge, jax.random.key(config.seed))
+            metrics.append("critic")
+        self._optimizer = make_optimizer(config.optimizer, config.steps, trained)
         self.initial_state = State(trained, self._optimizer.init(trained), dict.fromkeys(metrics, jnp.zeros(())))
         frozen = {name: part for name, part in model.params.items() if name not in trained}
         self._frozen, self._judge = jax.device_put((dataclasses.replace(model, params=frozen), judge))
-        self._prepare: Callable[..., Batch] = on_devices(self._prepare_on_device, shared=1)
+        self._prepare: Callable[..., Description] = on_devices(self._prepare_on_device, shared=1)
         self._step: Callable[..., State] = on_devices(self._step_on_device, shared=3, shared_result=True)
 
-    def prepare(self, pixels: ArrayLike) -> Batch:
+    def prepare(self, pixels: ArrayLike) -> Description:
         """Do the work on 8-bit pictures that does not depend on the trained weights."""
         return self._prepare(self._judge, pixels)
 
-    def step(self, state: State, content: Batch, style: Batch, eps: ArrayLike) -> State:
+    def step(self, state: State, content: Description, style: Description, eps: ArrayLike) -> State:
         return self._step(state, self._frozen, self._judge, content, style, eps)
 
     def model(self, state: State) -> Model:
@@ -62,48 +61,46 @@ class Stepper:
     def _describe(self, judge: Model, images: Array) -> Description:
         return jax.vmap(describe)(images, activate(judge, images, dtype=self._dtype))
 
-    def _prepare_on_device(self, judge: Model, pixels: Array) -> Batch:
-        images = pixels.astype(jnp.float32) / 255
-        description = self._describe(judge, images)
+    def _prepare_on_device(self, judge: Model, pixels: Array) -> Description:
+        description = self._describe(judge, pixels.astype(jnp.float32) / 255)
         description.activations.pop("relu1_1")  # The largest map, and only its moments are used.
-        return Batch(images, description)
+        return description
 
-    def _encode(self, model: Model, batch: Batch) -> Features:
+    def _encode(self, model: Model, batch: Description) -> Features:
         if self._shares_encoder:
-            return select_levels(model, batch.images, batch.description.activations, all_cells(batch.images, 1))
-        return encode(model, batch.images, dtype=self._dtype)
+            return select_levels(model, batch.image, batch.activations, all_cells(batch.image, 1))
+        return encode(model, batch.image, dtype=self._dtype)
 
     def _loss(
-        self, model: Model, judge: Model, content: Batch, style: Batch, eps: Array
+        self, params: PyTree, frozen: Model, judge: Model, content: Description, style: Description, eps: Array
     ) -> tuple[Array, dict[str, Array]]:
-        config = self._config
+        config, model = self._config, _with_params(frozen, params)
         features = self._encode(model, content), self._encode(model, style)
         mixed, transport = jax.vmap(
             lambda *example: transfer_features(model, *example, tol=config.tol, max_iters=config.max_iters)
         )(*features, eps)
-        pictures = decode(model, mixed, dtype=self._dtype)
-        terms = jax.vmap(lambda *example: loss_terms(config.loss, *example))(
-            self._describe(judge, pictures), content.description, style.description, eps
-        )
+        results = self._describe(judge, decode(model, mixed, dtype=self._dtype))
+        terms = jax.vmap(lambda *example: loss_terms(config.loss, *example))(results, content, style, eps)
         terms = jax.tree.map(jnp.mean, terms)
         if config.loss.imitation:
             sides = zip(features, (content, style), strict=True)
-            terms["imitation"] = jnp.stack([imitation(own, b.description.activations) for own, b in sides]).mean()
-        loss = jnp.stack([getattr(config.loss, name) * value for name, value in terms.items()]).sum()
+            terms["imitation"] = jnp.stack([imitation(own, side.activations) for own, side in sides]).mean()
+        if config.loss.adversarial:
+            terms["adversarial"], terms["critic"] = critic_terms(params["critic"], results, style)
+        loss = jnp.stack([getattr(config.loss, name) * terms[name] for name in active_terms(config.loss)]).sum()
         unconverged = jnp.zeros(()) if transport is None else jnp.mean(~transport.converged)
-        return loss, terms | {"loss": loss, "unconverged": unconverged}
+        return loss + terms.get("critic", 0), terms | {"loss": loss, "unconverged": unconverged}
 
     def _step_on_device(
-        self, state: State, frozen: Model, judge: Model, content: Batch, style: Batch, eps: Array
+        self, state: State, frozen: Model, judge: Model, content: Description, style: Description, eps: Array
     ) -> State:
-        gradient = jax.grad(
-            lambda params: self._loss(_with_params(frozen, params), judge, content, style, eps), has_aux=True
-        )
-        gradients, metrics = jax.lax.pmean(gradient(state.params), DEVICE_AXIS)
+        gradient = jax.grad(self._loss, has_aux=True)
+        gradients, metrics = jax.lax.pmean(gradient(state.params, frozen, judge, content, style, eps), DEVICE_AXIS)
         updates, optimizer = self._optimizer.update(gradients, state.optimizer, state.params)
         sums = jax.tree.map(jnp.add, state.sums, metrics | {"gradient_norm": optax.tree.norm(gradients)})
         return State(optax.apply_updates(state.params, updates), optimizer, sums)
 
 
 def _with_params(model: Model, params: PyTree) -> Model:
-    return dataclasses.replace(model, params=model.params | params)
+    own = {name: part for name, part in params.items() if name != "critic"}
+    return dataclasses.replace(model, params=model.params | own)

@@ -17,7 +17,7 @@ from epsam_jax.files import PathLike, atomic_path
 from epsam_jax.model.methods import Method
 from epsam_jax.model.model import Architecture, Model, init_model
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 METADATA_KEY = "epsam_jax"  # One entry, since safetensors writes several in no fixed order.
 
 Tensors = Mapping[str, np.ndarray]

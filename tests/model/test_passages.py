@@ -15,8 +15,8 @@ KEYS = np.random.default_rng(0).normal(size=(SIDE, SIDE, 16)).astype("f")
 GRAIN = np.random.default_rng(1).normal(0, 0.1, (8 * SIDE, 8 * SIDE, 3)).astype("f")
 
 
-def cut(weights, cells, detail=GRAIN):
-    return jax.jit(cut_passages)({"colour": 0.5 + detail, "detail": detail}, weights, cells)
+def cut(weights, cells, detail=GRAIN, saliences=0 * ONES):
+    return jax.jit(cut_passages)({"colour": 0.5 + detail, "detail": detail}, saliences, weights, cells)
 
 
 @pytest.mark.parametrize("cells", [(32, 32), (20, 31), (3, 17), (1, 1)])
@@ -58,6 +58,14 @@ def test_a_figure_on_a_plain_ground_is_left_out_and_texture_counts_more_at_small
         return np.mean(draw(KEYS, ONES, KEYS.reshape(-1, 16), cut(ONES, CELLS, detail), eps).strength)
 
     assert strength(figure, 1e-2) == 0 < strength(textured, 1e-2) < strength(textured, 1e-4) < strength(GRAIN, 1e-4)
+
+
+def test_a_small_figure_makes_its_passage_prominent():
+    saliences = -ONES
+    saliences[:2, :2] = 1
+    passages = cut(ONES, CELLS, saliences=saliences)
+    holds_figure = np.asarray(passages.cells[:, 0, 0] == 0)
+    assert passages.prominence[holds_figure].min() > -0.1 and np.median(passages.prominence) == pytest.approx(-1)
 
 
 def test_a_blend_draws_from_each_painting_by_its_share():

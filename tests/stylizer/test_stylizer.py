@@ -99,7 +99,7 @@ def test_a_grey_drawing_gives_a_grey_picture_and_a_flat_one_a_flat(stylizer):
 
 
 def test_an_unconverged_solve_warns(stylizer, night, monkeypatch):
-    capped = jax.jit(lambda *problem: solve(*problem[:5], content_weights=problem[5], max_iters=1))
+    capped = jax.jit(lambda *problem: solve(*problem[:5], problem[6], content_weights=problem[5].ravel(), max_iters=1))
     monkeypatch.setattr(engine, "_solve", capped)
     with pytest.warns(ea.ConvergenceWarning, match="eps 0.0001 did not converge"):
         stylizer(PHOTO, night, 1e-4)

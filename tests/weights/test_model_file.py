@@ -14,7 +14,9 @@ def test_round_trip_is_exact_even_for_transposed_arrays(tiny_multilevel, tmp_pat
     assert_same_weights(loaded, tiny_multilevel)
 
 
-@pytest.mark.parametrize("version, name", [(1, "mirrored"), (1, "multilevel"), (2, "slim"), (3, "sketch")])
+@pytest.mark.parametrize(
+    "version, name", [(1, "mirrored"), (1, "multilevel"), (2, "slim"), (3, "sketch"), (4, "slack")]
+)
 def test_released_formats_still_paint_the_same(version, name):
     """Never regenerate these files: they stand for the models that users have stored."""
     stored = np.load(DATA / f"format_{version}" / "pictures.npz")
@@ -29,7 +31,7 @@ def test_released_formats_still_paint_the_same(version, name):
         (lambda data: b"", "damaged"),
         (lambda data: b"<html>not found</html>", "not a model file"),
         (lambda data: data[:-4] + bytes([data[-4] ^ 1]) + data[-3:], "checksum"),
-        (lambda data: data.replace(b'format_version\\": 3', b'format_version\\": 9'), "upgrade"),
+        (lambda data: data.replace(b'format_version\\": 4', b'format_version\\": 9'), "upgrade"),
         (lambda data: data.replace(b"architecture", b"architexture"), "metadata is damaged"),
         (lambda data: data.replace(b"decoder/conv1_1/bias", b"decoder/conv1_9/bias"), "missing decoder/conv1_1/bias"),
     ],
