@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, PyTree
 
 from epsam_jax.model.encoder import Features
-from epsam_jax.model.grid import CELL, average_pool
+from epsam_jax.model.grid import CELL, average_pool, blocks
 from epsam_jax.model.moments import Moments, normalize
 from epsam_jax.transport.problem import EXACT
 
@@ -32,9 +32,14 @@ def key_params(directions: Array, deviations: Array) -> PyTree:
     return {"projection": directions, "log_scale": jnp.log(scales)}
 
 
-def raw_keys(params: PyTree, features: Features) -> Array:
+def raw_keys(params: PyTree, features: Features, blank_contrast: float) -> Array:
     colour = jnp.dot(average_pool(features["colour"], CELL), _OPPONENT_COLOURS, precision=EXACT)
-    return jnp.concatenate([colour, jnp.dot(descriptors(features), params["projection"], precision=EXACT)], -1)
+    projected = jnp.dot(descriptors(features), params["projection"], precision=EXACT)
+    if blank_contrast:
+        # Features reach 30 pixels, so the sky beside a mast would be painted unlike the rest of the sky.
+        variance = blocks(features["colour"], CELL).var((-4, -2)).mean(-1, keepdims=True)
+        projected *= variance / (variance + blank_contrast**2)
+    return jnp.concatenate([colour, projected], -1)
 
 
 def _energy(keys: Array) -> Array:

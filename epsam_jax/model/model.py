@@ -59,6 +59,10 @@ class Architecture:
     """From 0 to 1, how far the painting's proportions give way to what the photograph asks for."""
     restraint: float = 0.0
     """How strongly passages that stand out in the painting are avoided."""
+    blank_contrast: float = 0.0
+    """A cell whose pixels deviate by less than this has little but colour in its key. It prevents halos."""
+    strokes: bool = False
+    """Where the plan averages the painting's detail away, lay in that of the sketch's passages."""
 
     def __post_init__(self) -> None:
         for name, choices in (("encoder", DEPTHS), ("decoder", _LEVELS)):
@@ -68,6 +72,8 @@ class Architecture:
             raise InputError("widths and depths need four entries each")
         if self.sketch and self.style_cells:
             raise InputError("sketch needs all of a painting's cells: set style_cells to 0")
+        if self.strokes and not (self.sketch and self.cues):
+            raise InputError("strokes needs a sketch and cues")
         for name in self.other_methods:
             as_method(name)
 
@@ -106,10 +112,13 @@ def _initial_gates(architecture: Architecture) -> PyTree:
     # The flatter the plan, the more of the picture's contrast has to come from the content.
     starts = {"colour": (-3.0, 5.0), "detail": (-0.5, 0.0)}
     cued = {"u": jnp.zeros(()), "gain": jnp.zeros(4)} if architecture.cues else {}
-    return {
+    gates = {
         level: dict(zip("wbv", map(jnp.float32, (0.0, *starts.get(level, (0.0, 1.0)))), strict=True)) | cued
         for level in architecture.levels
     }
+    if architecture.strokes:
+        gates["detail"]["strokes"] = jnp.array([0.0, 0.0, 0.0, -1.5])
+    return gates
 
 
 @partial(jax.jit, static_argnums=0)

@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from epsam_jax.model.encoder import Features
-from epsam_jax.model.grid import CELL, Extent, average_pool, sample_cells
+from epsam_jax.model.grid import CELL, Extent, average_pool, depth_to_space, sample_cells, space_to_depth
 from epsam_jax.model.noise import gumbel_noise, smooth_noise
 from epsam_jax.model.proportions import along_knob
 from epsam_jax.transport import assignment_matrix, sinkhorn
@@ -33,6 +33,7 @@ _BLANK_VARIANCE = 5e-4  # Bare paper is even, but copying it would only leave a 
 # A passage with less brushwork is a figure and is left out: nobody wants the painting's eye on their wall.
 _LEAST_BRUSHWORK = {1e-4: 0.08, 1e-2: 0.32, 1.0: 0.45}
 _BRUSHWORK_RANGE = 0.5  # From there to full strength.
+_LEAST_FOR_STROKES = 0.15  # Without its tones, a figure is hard to recognize.
 
 
 class Passages(NamedTuple):
@@ -43,6 +44,8 @@ class Passages(NamedTuple):
     """About 0.6 for swirls and 0.15 for a smoothly painted face."""
     prominence: Float[Array, " p"]
     """The salience of its most salient cells."""
+    strokes: Float[Array, "m pixels"]
+    """The detail of each of the painting's cells."""
 
 
 class Draw(NamedTuple):
@@ -72,7 +75,9 @@ def cut_passages(
     cells = rows[:, :, None] * width + columns[:, None]
     even, whole = _contrasts(features, cells)
     prominence = jnp.log(jnp.exp(_PROMINENCE_POWER * saliences).ravel()[cells].mean((1, 2))) / _PROMINENCE_POWER
-    return Passages(cells, even / whole / jnp.sum(even / whole), jnp.sqrt(even / (whole + _BLANK_VARIANCE)), prominence)
+    brushwork = jnp.sqrt(even / (whole + _BLANK_VARIANCE))
+    strokes = space_to_depth(features["detail"], CELL).reshape(weights.size, -1)
+    return Passages(cells, even / whole / jnp.sum(even / whole), brushwork, prominence, strokes)
 
 
 def blend_passages(parts: Sequence[Passages], shares: Array, lengths: Sequence[int]) -> Passages:
@@ -113,14 +118,17 @@ def draw_passages(
     transport = sinkhorn(*vectors, own_eps, content_weights=masses, style_weights=passages.weights)
     chances = assignment_matrix(*vectors, transport).reshape(*outlines.shape[:2], -1)
     passage = jnp.argmax(jnp.log(chances) + gumbel_noise(chances.shape), -1)
-    least = along_knob(_LEAST_BRUSHWORK, eps)
+    return _by_brushwork(passages, passage, along_knob(_LEAST_BRUSHWORK, eps))
+
+
+def _by_brushwork(passages: Passages, passage: Array, least: ArrayLike) -> Draw:
     return Draw(passage, jnp.clip((passages.brushwork[passage] - least) / _BRUSHWORK_RANGE, 0, 1))
 
 
 def sketch(
     style: Float[Array, "m k"], passages: Passages, drawn: Draw, shape: tuple[int, ...], origin: Extent
 ) -> Float[Array, "rows columns k"]:
-    """Overlap the keys of the `drawn` passages on a map of `shape` cells that starts at `origin`."""
+    """Overlap the `drawn` passages of `style` on a map of `shape` cells that starts at `origin`."""
     row, column = np.arange(shape[0])[:, None] + origin[0], np.arange(shape[1]) + origin[1]
     # The heaviest passage tends to win a cell outright, so plain windows would leave straight seams.
     wobble = jnp.exp(_SEAM_WOBBLE * smooth_noise((*shape, 4), origin))
@@ -138,3 +146,9 @@ def sketch(
     empty = jnp.zeros((*shape, style.shape[1]), style.dtype), jnp.zeros((*shape, 1), style.dtype)
     total, energy = jax.lax.fori_loop(0, 4, add_corner, empty)
     return total * jax.lax.rsqrt(energy)
+
+
+def sketch_strokes(passages: Passages, drawn: Draw, shape: tuple[int, ...], origin: Extent) -> Float[Array, "h w 3"]:
+    """Return the detail of the `drawn` passages, in pixels."""
+    drawn = _by_brushwork(passages, drawn.passage, _LEAST_FOR_STROKES)
+    return depth_to_space(sketch(passages.strokes, passages, drawn, shape, origin), CELL)

@@ -38,7 +38,7 @@ def select_levels(model: Model, image: Array, activations: Features, cells: Exte
     detail = image - upsample_linear(average_pool(image, CELL), CELL, cells)
     maps = activations | {"colour": image, "detail": detail}
     features = {level: as_float(maps[level]) for level in model.architecture.levels}
-    return features | {"keys": raw_keys(model.params["keys"], features)}
+    return features | {"keys": raw_keys(model.params["keys"], features, model.architecture.blank_contrast)}
 
 
 @partial(jax.jit, static_argnames="dtype")

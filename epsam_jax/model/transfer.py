@@ -19,7 +19,7 @@ from epsam_jax.model.methods import add_content, apply_plan, content_term, cosin
 from epsam_jax.model.model import STRIDES, Model
 from epsam_jax.model.moments import Moments, matrix_roots, measure, pool
 from epsam_jax.model.noise import smooth_noise, white_noise
-from epsam_jax.model.passages import Draw, Passages, blend_passages, cut_passages, draw_passages, sketch
+from epsam_jax.model.passages import Draw, Passages, blend_passages, cut_passages, draw_passages, sketch, sketch_strokes
 from epsam_jax.model.proportions import leaning, log_demand
 from epsam_jax.transport import SolverOptions, Transport
 from epsam_jax.transport.problem import EXACT, MEMORY_BUDGET, Problem
@@ -184,6 +184,10 @@ def _assign_levels(
     return dict(zip(values, jnp.split(stacked, ends[:-1], -1), strict=True))
 
 
+def _gain(cues: Array, weights: Array) -> Array:
+    return 2 * jax.nn.sigmoid(cues @ weights[1:, None] + weights[0])
+
+
 def transfer(
     model: Model,
     content: Features,
@@ -225,11 +229,16 @@ def transfer(
             logit += gate["u"] * standing_out
             # This moves the row of A towards the flat plan or away from it: an eye must not become a star.
             mean = jnp.dot(style.weights, values[level], precision=EXACT) / jnp.sum(style.weights)
-            part = mean + 2 * jax.nn.sigmoid(mixed["cues"] @ gate["gain"][1:, None] + gate["gain"][0]) * (part - mean)
+            part = mean + _gain(mixed["cues"], gate["gain"]) * (part - mean)
         mixed[level] = add_content(
             method,
             narrow(level, content_term(method, content[level], plan.moments[level], style.moments[level])),
             _enlarge(level, part, content[level], plan.moments[level], cells),
             grid.upsample_linear(jax.nn.sigmoid(logit), CELL // STRIDES[level], cells),
+        )
+    if architecture.strokes and style.passages and plan.drawn:
+        share = flatness * _gain(mixed["cues"], model.params["gates"]["detail"]["strokes"])
+        mixed["detail"] += grid.upsample_linear(share, CELL, cells) * sketch_strokes(
+            style.passages, plan.drawn, shape, origin
         )
     return mixed

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import epsam_jax as ea
-from epsam_jax.model.passages import blend_passages, cut_passages, draw_passages, sketch
+from epsam_jax.model.passages import blend_passages, cut_passages, draw_passages, sketch, sketch_strokes
 
 draw, lay_out = jax.jit(draw_passages), jax.jit(sketch, static_argnames="shape")
 
@@ -60,6 +60,17 @@ def test_a_figure_on_a_plain_ground_is_left_out_and_texture_counts_more_at_small
     assert strength(figure, 1e-2) == 0 < strength(textured, 1e-2) < strength(textured, 1e-4) < strength(GRAIN, 1e-4)
 
 
+def test_strokes_are_the_paintings_own_pixels():
+    passages = cut(ONES, CELLS)
+    drawn = draw(KEYS, ONES, KEYS.reshape(-1, 16), passages, 1.0)
+    strokes = np.asarray(jax.jit(sketch_strokes, static_argnums=2)(passages, drawn, (SIDE, SIDE), np.zeros(2, "i")))
+    row, column = 8 * np.array(divmod(passages.cells[drawn.passage[2, 2], 8, 8], SIDE))
+    assert (
+        np.corrcoef(strokes[128:144, 128:144].ravel(), GRAIN[row : row + 16, column : column + 16].ravel())[0, 1] > 0.9
+    )
+    assert strokes.std() == pytest.approx(GRAIN.std(), rel=0.1)
+
+
 def test_a_small_figure_makes_its_passage_prominent():
     saliences = -ONES
     saliences[:2, :2] = 1
@@ -78,3 +89,8 @@ def test_a_blend_draws_from_each_painting_by_its_share():
 def test_a_sample_of_cells_has_no_passages(fast):
     with pytest.raises(ea.InputError, match="style_cells"):
         dataclasses.replace(fast.architecture, sketch=1.0)
+
+
+def test_strokes_need_a_sketch(fast):
+    with pytest.raises(ea.InputError, match="strokes needs"):
+        dataclasses.replace(fast.architecture, strokes=True)

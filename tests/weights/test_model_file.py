@@ -15,7 +15,7 @@ def test_round_trip_is_exact_even_for_transposed_arrays(tiny_multilevel, tmp_pat
 
 
 @pytest.mark.parametrize(
-    "version, name", [(1, "mirrored"), (1, "multilevel"), (2, "slim"), (3, "sketch"), (4, "slack")]
+    "version, name", [(1, "mirrored"), (1, "multilevel"), (2, "slim"), (3, "sketch"), (4, "slack"), (4, "strokes")]
 )
 def test_released_formats_still_paint_the_same(version, name):
     """Never regenerate these files: they stand for the models that users have stored."""
