@@ -61,15 +61,18 @@ def test_fine_tuning_moves_only_the_decoder_and_gates(command, shipped):
     assert changed_parts(shipped, ea.load_model("run/model.safetensors")) == {"decoder", "gates"}
 
 
-def test_distilling_trains_every_part_of_the_fast_model(command, tmp_path):
+def test_distilling_with_a_critic_trains_every_part_of_the_fast_model(command, tmp_path):
     settings = ["encoder_weights=fast", "loss.network=default", f"content.source={examples.PHOTOS}", "steps=2"]
+    settings.append("loss.adversarial=0.5")
     arguments = f"--config={ROOT}/configs/fast_stage2.py", *SHRUNK, *(f"--config.{s}" for s in settings)
     assert "a slim encoder cannot measure" in command("train", *arguments, "--config.loss.network=fast")[2]
     code, _, error = command("train", *arguments)
     assert code == 0, error
     before, after = ea.load_model("run/start/model.safetensors"), ea.load_model("run/model.safetensors")
     assert changed_parts(before, after) == {"encoder", "keys", "decoder", "gates"}
-    assert 0 < json.loads((tmp_path / "run/metrics.jsonl").read_text().splitlines()[0])["imitation"] < 1
+    first, second = map(json.loads, (tmp_path / "run/metrics.jsonl").read_text().splitlines())
+    assert 0 < first["imitation"] < 1 and second["critic"] != first["critic"] == pytest.approx(np.log(2))
+    assert "Resuming from step 2" in command("train", *arguments)[1]
 
 
 def test_imitation_is_the_variance_that_no_linear_map_explains():
@@ -100,7 +103,7 @@ def test_rescaling_only_scales_channels(tiny_mirrored):
 
 def test_losses_follow_their_formulas(tiny_mirrored):
     weights, images = (
-        Loss(*[1] * 9, dappling=1, shading=1),
+        Loss(*[1] * 9, dappling=1, shading=1, legibility=1),
         [picture(path, 32) for path in (examples.CONTENT, examples.STYLE)],
     )
     model = rescale_encoder(tiny_mirrored, images, "layer")
@@ -108,9 +111,12 @@ def test_losses_follow_their_formulas(tiny_mirrored):
     terms = jax.jit(lambda *descriptions, eps=1.0: loss_terms(weights, *descriptions, eps))
     same, other = terms(photo, photo, photo), terms(photo._replace(image=photo.image + 2), painting, painting)
     floored = ("structure", "fine_structure", "salient_structure", "shading")
-    assert all(abs(same[name]) < 1e-5 < other[name] for name in same.keys() - {*floored, "dappling"})
+    assert all(abs(same[name]) < 1e-5 < other[name] for name in same.keys() - {*floored, "dappling", "legibility"})
     assert all(same[name] < 0.1 * other[name] for name in floored)
     assert terms(photo._replace(image=1 - photo.image), photo, photo)["shading"] == pytest.approx(2, abs=0.01)
+
+    bold, faint = (terms(photo._replace(image=gain * photo.image), photo, photo)["legibility"] for gain in (2, 0.2))
+    assert bold < 1e-3 and faint > 0.1
 
     sky = photo._replace(image=np.zeros_like(photo.image))
     on_sky = terms(photo, sky, painting)["dappling"]
