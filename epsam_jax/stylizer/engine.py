@@ -30,7 +30,7 @@ from epsam_jax.stylizer.programs import program
 from epsam_jax.stylizer.shapes import Shape, padded_shape, shared_shapes
 
 _ENCODER_REACH = 4  # Cells on each side that a feature of VGG-19 depends on: 30 pixels.
-_PLAN_BUDGET = 2**30  # Bytes. It leaves room for the feature maps within 3 GB.
+_PLAN_BUDGET = 2**30  # Bytes. It leaves room for the feature maps in about 3 GB.
 
 _COMPILE_CELLS = {"vgg16": 16_000, "vgg19": 16_000, "slim": 150_000}  # Painted on a CPU while one shape compiles.
 
