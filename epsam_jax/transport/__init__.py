@@ -12,16 +12,24 @@ from epsam_jax.transport.assignment import (
     entropy,
     sinkhorn,
 )
+from epsam_jax.transport.problem import EXACT, MEMORY_BUDGET, Problem, as_float, block_rows, fold_rows, unit
 
 __all__ = [
     "DEFAULT_EPS",
+    "EXACT",
+    "MEMORY_BUDGET",
     "SWEEP_EPS",
+    "Problem",
     "SolverOptions",
     "Transport",
     "apply_transport",
     "as_eps",
+    "as_float",
     "assign",
     "assignment_matrix",
+    "block_rows",
     "entropy",
+    "fold_rows",
     "sinkhorn",
+    "unit",
 ]
