@@ -26,8 +26,7 @@ from PIL import ImageOps
 
 import epsam_jax as ea
 from epsam_jax import examples
-from epsam_jax.transport import SWEEP_EPS
-from epsam_jax.transport.problem import unit
+from epsam_jax.transport import SWEEP_EPS, unit
 
 TOL = 1e-2  # Asked of every solver that has a column tolerance.
 PEER_MAX_ITERS = 300

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import epsam_jax as ea
-from epsam_jax.model.encoder import layer_names
+from epsam_jax.nn.encoder import layer_names
 
 
 def cost(content: Tensor, style: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import ROOT
 
-LAYERS = ["errors", "files", "examples", "transport", "model", "weights", "media", "stylizer", "training"]
+LAYERS = ["errors", "files", "examples", "transport", "nn", "model", "weights", "media", "stylizer", "training"]
 LAYERS += ["evaluation", "app"]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array
 
 from epsam_jax.errors import InputError
-from epsam_jax.transport.problem import unit
+from epsam_jax.transport import unit
 from epsam_jax.weights.importers import IMAGENET_MEAN, IMAGENET_STD
 from epsam_jax.weights.loading import download, read_safetensors
 

@@ -16,16 +16,15 @@ from tqdm import tqdm
 
 from epsam_jax.evaluation.embedding import load_embedding
 from epsam_jax.evaluation.protocol import DEFINITIONS, Protocol, artist_of, pictures_in
-from epsam_jax.model.encoder import Features
 from epsam_jax.model.methods import plan_matrix
 from epsam_jax.model.model import Model
 from epsam_jax.model.pipeline import activate, encode, solve_features, stylize, with_method
 from epsam_jax.model.transfer import cost_vectors, key_map
+from epsam_jax.nn.encoder import Features
 from epsam_jax.training.config import Loss
 from epsam_jax.training.losses import Description, describe, loss_terms
 from epsam_jax.training.start import rescale_encoder
-from epsam_jax.transport import DEFAULT_EPS, entropy
-from epsam_jax.transport.problem import unit
+from epsam_jax.transport import DEFAULT_EPS, entropy, unit
 from epsam_jax.weights import load_model
 
 BASELINES = ("adain", "dfr", "sanet")

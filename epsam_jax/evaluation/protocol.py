@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from epsam_jax.errors import InputError
 from epsam_jax.files import files_under
 from epsam_jax.media.reading import IMAGE_SUFFIXES, on_white, read_image
-from epsam_jax.model.grid import CELL
+from epsam_jax.nn.grid import CELL
 from epsam_jax.stylizer.controls import check_eps
 from epsam_jax.transport import SWEEP_EPS
 

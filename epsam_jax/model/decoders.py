@@ -5,9 +5,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PyTree
 
-from epsam_jax.model.convolution import Conv
-from epsam_jax.model.encoder import Features
-from epsam_jax.model.grid import (
+from epsam_jax.nn.convolution import Conv
+from epsam_jax.nn.encoder import Features
+from epsam_jax.nn.grid import (
     CELL,
     Extent,
     depth_to_space,

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
-from epsam_jax.model.encoder import Features
-from epsam_jax.model.grid import CELL, average_pool, blocks
-from epsam_jax.model.moments import Moments, normalize
+from epsam_jax.nn.encoder import Features
+from epsam_jax.nn.grid import CELL, average_pool, blocks
+from epsam_jax.nn.moments import Moments, normalize
 from epsam_jax.transport.problem import EXACT
 
 _OPPONENT_COLOURS = np.array([[0.3, 0.5, 0.25], [0.6, -0.5, 0.25], [0.1, 0.0, -0.5]], np.float32)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from epsam_jax.errors import InputError
-from epsam_jax.model.moments import Moments, measure, rescale, standardize
+from epsam_jax.nn.moments import Moments, measure, rescale, standardize
 from epsam_jax.transport import DEFAULT_EPS, SolverOptions, Transport, apply_transport, assignment_matrix, sinkhorn
 from epsam_jax.transport.problem import EXACT, MEMORY_BUDGET, as_float, block_rows, fold_rows, unit
 

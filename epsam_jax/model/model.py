@@ -10,10 +10,10 @@ from jaxtyping import Array, PyTree
 
 from epsam_jax.errors import InputError
 from epsam_jax.model.decoders import MirroredDecoder, MultiLevelDecoder, without_cues
-from epsam_jax.model.encoder import DEPTHS, VGG_WIDTHS, Encoder
-from epsam_jax.model.grid import CELL
 from epsam_jax.model.keys import descriptors, key_params
 from epsam_jax.model.methods import Method, as_method
+from epsam_jax.nn.encoder import DEPTHS, VGG_WIDTHS, Encoder
+from epsam_jax.nn.grid import CELL
 
 _LEVELS = {
     "mirrored": ("relu4_1",),

@@ -14,10 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from epsam_jax.model.encoder import Features
-from epsam_jax.model.grid import CELL, Extent, average_pool, depth_to_space, sample_cells, space_to_depth
-from epsam_jax.model.noise import gumbel_noise, smooth_noise
 from epsam_jax.model.proportions import along_knob
+from epsam_jax.nn.encoder import Features
+from epsam_jax.nn.grid import CELL, Extent, average_pool, depth_to_space, sample_cells, space_to_depth
+from epsam_jax.nn.noise import gumbel_noise, smooth_noise
 from epsam_jax.transport import assignment_matrix, sinkhorn
 
 _SPACING = 8  # Cells between lattice points.

@@ -10,12 +10,12 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Float
 
 from epsam_jax.model.decoders import entry_maps, without_cues
-from epsam_jax.model.encoder import Features
-from epsam_jax.model.grid import CELL, Extent, average_pool, upsample_linear
 from epsam_jax.model.keys import raw_keys
 from epsam_jax.model.methods import Method, as_method
 from epsam_jax.model.model import Model
 from epsam_jax.model.transfer import Plan, Style, as_style, draw, key_map, measure_levels, solve, transfer
+from epsam_jax.nn.encoder import Features
+from epsam_jax.nn.grid import CELL, Extent, average_pool, upsample_linear
 from epsam_jax.transport import DEFAULT_EPS, SolverOptions, Transport, as_eps
 from epsam_jax.transport.problem import MEMORY_BUDGET, as_float
 

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from epsam_jax.model.grid import sample_cells
-from epsam_jax.model.moments import measure
+from epsam_jax.nn.grid import sample_cells
+from epsam_jax.nn.moments import measure
 from epsam_jax.transport.problem import Problem
 
 _LEEWAY = {1e-4: 0.0, 1e-3: 0.4, 1e-2: 1.0}

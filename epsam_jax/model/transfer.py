@@ -11,16 +11,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from epsam_jax.model import grid
-from epsam_jax.model.encoder import Features
-from epsam_jax.model.grid import CELL, Extent
 from epsam_jax.model.keys import is_feature, key_scales, salience, sketch_shares, standard_keys
 from epsam_jax.model.methods import add_content, apply_plan, content_term, cosine_distance, gate_logit, solve_plan
 from epsam_jax.model.model import STRIDES, Model
-from epsam_jax.model.moments import Moments, matrix_roots, measure, pool
-from epsam_jax.model.noise import smooth_noise, white_noise
 from epsam_jax.model.passages import Draw, Passages, blend_passages, cut_passages, draw_passages, sketch, sketch_strokes
 from epsam_jax.model.proportions import leaning, log_demand
+from epsam_jax.nn import grid
+from epsam_jax.nn.encoder import Features
+from epsam_jax.nn.grid import CELL, Extent
+from epsam_jax.nn.moments import Moments, matrix_roots, measure, pool
+from epsam_jax.nn.noise import smooth_noise, white_noise
 from epsam_jax.transport import SolverOptions, Transport
 from epsam_jax.transport.problem import EXACT, MEMORY_BUDGET, Problem
 

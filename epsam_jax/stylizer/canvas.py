@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageStat
 
-from epsam_jax.model.grid import CELL
+from epsam_jax.nn.grid import CELL
 from epsam_jax.stylizer.shapes import Shape, is_whole, padded_shape, round_up
 
 TILE_CELLS = 128

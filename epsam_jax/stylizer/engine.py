@@ -9,8 +9,6 @@ import numpy as np
 from jaxtyping import Array
 
 from epsam_jax.errors import ConvergenceWarning
-from epsam_jax.model.encoder import Features
-from epsam_jax.model.grid import Extent
 from epsam_jax.model.model import Model
 from epsam_jax.model.passages import Draw
 from epsam_jax.model.pipeline import encode, paint
@@ -25,6 +23,8 @@ from epsam_jax.model.transfer import (
     pool_levels,
     solve,
 )
+from epsam_jax.nn.encoder import Features
+from epsam_jax.nn.grid import Extent
 from epsam_jax.stylizer.canvas import Canvas, Window, cell_grid, in_pixels, whole_window, windows
 from epsam_jax.stylizer.programs import program
 from epsam_jax.stylizer.shapes import Shape, padded_shape, shared_shapes

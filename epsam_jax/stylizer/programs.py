@@ -12,9 +12,9 @@ import jax
 
 from epsam_jax.errors import InputError
 from epsam_jax.files import atomic_path
-from epsam_jax.model.moments import Moments
 from epsam_jax.model.passages import Draw, Passages
 from epsam_jax.model.transfer import Plan, Style
+from epsam_jax.nn.moments import Moments
 from epsam_jax.transport import Transport
 
 folder: Path | None = None

@@ -10,8 +10,8 @@ import jax
 import numpy as np
 from PIL import Image
 
-from epsam_jax.model.grid import CELL
 from epsam_jax.model.transfer import Plan, pool_levels
+from epsam_jax.nn.grid import CELL
 
 # In 8-bit levels.
 _NOISE_MEAN, _NOISE_PEAK = 3, 24  # A cell that changes by less shows only the noise of the sensor or the codec.

@@ -11,9 +11,9 @@ from typing import Any
 
 from epsam_jax.errors import InputError
 from epsam_jax.files import PathLike
-from epsam_jax.model.grid import CELL
 from epsam_jax.model.methods import Method, as_method
 from epsam_jax.model.model import Architecture
+from epsam_jax.nn.grid import CELL
 
 
 @dataclass(slots=True)

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
-from epsam_jax.model.encoder import TAPS, Features
-from epsam_jax.model.grid import CELL, average_pool
 from epsam_jax.model.methods import cosine_distance
-from epsam_jax.model.moments import Moments, deviation, measure, normalize
+from epsam_jax.nn.encoder import TAPS, Features
+from epsam_jax.nn.grid import CELL, average_pool
+from epsam_jax.nn.moments import Moments, deviation, measure, normalize
 from epsam_jax.training.config import Loss
 
 _DIRECTIONS = np.random.default_rng(1).normal(size=(3, 12)).astype(np.float32)

@@ -9,10 +9,10 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import PyTree
 
 from epsam_jax.errors import InputError
-from epsam_jax.model.encoder import DEPTHS, layer_names
 from epsam_jax.model.keys import descriptors, key_params
 from epsam_jax.model.model import Model, init_model
 from epsam_jax.model.pipeline import activate
+from epsam_jax.nn.encoder import DEPTHS, layer_names
 from epsam_jax.training.config import Config
 from epsam_jax.training.data import Samples
 from epsam_jax.weights import load_model

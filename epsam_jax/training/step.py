@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, ArrayLike, PyTree
 
-from epsam_jax.model.encoder import Features
 from epsam_jax.model.model import Model
 from epsam_jax.model.pipeline import activate, all_cells, decode, encode, select_levels, transfer_features
+from epsam_jax.nn.encoder import Features
 from epsam_jax.training.config import Config
 from epsam_jax.training.critic import critic_terms, init_critic
 from epsam_jax.training.losses import Description, active_terms, describe, imitation, loss_terms

@@ -3,8 +3,8 @@
 import numpy as np
 
 from epsam_jax.errors import InputError
-from epsam_jax.model.encoder import layer_names
 from epsam_jax.model.model import Architecture, Model
+from epsam_jax.nn.encoder import layer_names
 from epsam_jax.weights.model_file import Tensors, build_model, list_names
 
 IMAGENET_MEAN, IMAGENET_STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])

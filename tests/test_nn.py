@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from epsam_jax.model import convolution, grid, moments, noise
+from epsam_jax.nn import convolution, grid, moments, noise
 from tests.support import relative_error
 
 rng = np.random.default_rng(0)

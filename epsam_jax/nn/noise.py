@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from epsam_jax.model.grid import Extent
+from epsam_jax.nn.grid import Extent
 
 _FLOW_SPACING = 5  # Cells between independent values.
 

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from epsam_jax.model.grid import mix_colours
-from epsam_jax.transport.problem import EXACT
+from epsam_jax.nn.grid import mix_colours
+from epsam_jax.transport import EXACT
 
 VARIANCE_FLOOR = 1e-5  # The authors' value.
 _COLOUR_NOISE = 2e-4  # Colour differences below this variance are compression noise, not worth stretching.

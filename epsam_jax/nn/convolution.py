@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from epsam_jax.model.grid import Extent, pad_reflect, reflected
+from epsam_jax.nn.grid import Extent, pad_reflect, reflected
 
 _STRIP_BYTES = 40 * 2**20  # Of transformed tiles. Larger maps go strip by strip, which bounds memory.
 _GRADIENT_STRIP_BYTES = 256 * 2**20  # Backwards, every strip costs a pass over the whole map.
@@ -117,7 +117,7 @@ class Conv(nn.Module):
         initializer = nn.initializers.variance_scaling(self.gain, "fan_in", "normal")
         kernel = self.param("kernel", initializer, (3, 3, x.shape[-1], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        on_cpu = jax.default_backend() == "cpu" and x.dtype.itemsize >= 4
-        convolution = cpu_convolution if on_cpu else direct_convolution
-        y = convolution(x.reshape(-1, *x.shape[-3:]), kernel.astype(x.dtype), extent)
+        on_cpu = cpu_convolution if x.dtype.itemsize >= 4 else direct_convolution
+        operands = x.reshape(-1, *x.shape[-3:]), kernel.astype(x.dtype), extent
+        y = jax.lax.platform_dependent(*operands, cpu=on_cpu, default=direct_convolution)
         return y.reshape(*x.shape[:-1], -1) + bias.astype(x.dtype)

@@ -4,8 +4,8 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from epsam_jax.model.convolution import Conv
-from epsam_jax.model.grid import CELL, Extent, max_pool, space_to_depth
+from epsam_jax.nn.convolution import Conv
+from epsam_jax.nn.grid import CELL, Extent, max_pool, space_to_depth
 
 DEPTHS = {"vgg16": (2, 2, 3, 1), "vgg19": (2, 2, 4, 1), "slim": (0, 1, 2, 1)}
 """Convolutions per block. The slim encoder has none at full resolution, where they cost most."""

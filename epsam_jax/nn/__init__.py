@@ -1,0 +1,1 @@
+"""Layers and arithmetic on feature maps that every model is built from."""
