@@ -7,7 +7,19 @@ import pytest
 
 from tests.support import ROOT
 
-LAYERS = ["errors", "files", "examples", "transport", "nn", "model", "weights", "media", "stylizer", "training"]
+LAYERS = [
+    "errors",
+    "files",
+    "examples",
+    "transport",
+    "nn",
+    "model",
+    "perceptual",
+    "weights",
+    "media",
+    "stylizer",
+    "training",
+]
 LAYERS += ["evaluation", "app"]
 
 

@@ -21,14 +21,11 @@ from epsam_jax.model.model import Model
 from epsam_jax.model.pipeline import activate, encode, solve_features, stylize, with_method
 from epsam_jax.model.transfer import cost_vectors, key_map
 from epsam_jax.nn.encoder import Features
-from epsam_jax.training.config import Loss
-from epsam_jax.training.losses import Description, describe, loss_terms
-from epsam_jax.training.start import rescale_encoder
+from epsam_jax.perceptual import Description, content_distance, describe, rescale_encoder, statistics_distance
 from epsam_jax.transport import DEFAULT_EPS, entropy, unit
 from epsam_jax.weights import load_model
 
 BASELINES = ("adain", "dfr", "sanet")
-_AUTHORS_LOSS = Loss(content=1, statistics=1, gram=0)
 
 
 @jax.jit
@@ -41,8 +38,8 @@ def _entropy(model: Model, content: Features, style: Features, eps: Array) -> tu
 
 
 @jax.jit
-def _describe(judge: Model, image: Array) -> Description:
-    return describe(image, activate(judge, image))
+def _describe(network: Model, image: Array) -> Description:
+    return describe(image, activate(network, image))
 
 
 @jax.jit
@@ -99,7 +96,7 @@ def evaluate(protocol: Protocol) -> dict[str, Any]:
     pairs = [(contents[i % len(contents)], styles[i % len(styles)]) for i in range(max(len(contents), len(styles)))]
     # On all pictures: a channel that only one painting wakes would otherwise be blown up and swamp the mean.
     calibration = [image for _, image in contents + styles]
-    judge = jax.device_put(rescale_encoder(load_model(protocol.loss_network), calibration, "channel"))
+    network = jax.device_put(rescale_encoder(load_model(protocol.loss_network), calibration, "channel"))
     deception, artist_count = _deception_judge(protocol)
 
     swept = {f"eps {eps:g}": (model, eps) for eps in protocol.eps}
@@ -108,7 +105,7 @@ def evaluate(protocol: Protocol) -> dict[str, Any]:
     distances = []
     for index, ((_, content), (painting, style)) in enumerate(tqdm(pairs, unit="pair")):
         features = encode(model, content), encode(model, style)
-        targets = _describe(judge, content), _describe(judge, style)
+        targets = _describe(network, content), _describe(network, style)
         results = []
         for name, (variant, eps) in settings.items():
             nats, converged = _entropy(variant, *features, jnp.float32(eps))
@@ -122,9 +119,9 @@ def evaluate(protocol: Protocol) -> dict[str, Any]:
             start = time.perf_counter()
             picture = np.clip(np.asarray(stylize(variant, content, style, eps)), 0, 1)
             sample["seconds"] = time.perf_counter() - start
-            description = _describe(judge, picture)
-            terms = loss_terms(_AUTHORS_LOSS, description, *targets, eps)
-            sample |= {"content_loss": float(terms["content"]), "style_loss": float(terms["statistics"])}
+            description = _describe(network, picture)
+            sample["content_loss"] = float(content_distance(description, targets[0]))
+            sample["style_loss"] = float(statistics_distance(description, targets[1]))
             sample |= deception(picture, painting)
             if name in swept:
                 results.append((picture, description.activations))

@@ -15,7 +15,7 @@ from epsam_jax.nn.convolution import Conv
 from epsam_jax.nn.encoder import TAPS, Features
 from epsam_jax.nn.grid import CELL, space_to_depth
 from epsam_jax.nn.moments import measure, normalize
-from epsam_jax.training.losses import Description, describe
+from epsam_jax.perceptual import Description, describe
 
 _WIDTH = 96
 _VARIANCE_FLOOR = 0.05
@@ -43,9 +43,9 @@ class Critic(nn.Module):
 
 
 @jax.jit
-def init_critic(judge: Model, rng: Array) -> PyTree:
+def init_critic(network: Model, rng: Array) -> PyTree:
     images = jnp.zeros((1, CELL, CELL, 3))
-    blank = jax.vmap(describe)(images, activate(judge, images))
+    blank = jax.vmap(describe)(images, activate(network, images))
     return Critic().init(rng, blank, blank)["params"]
 
 

@@ -17,9 +17,9 @@ from epsam_jax.errors import InputError
 from epsam_jax.files import check_writable
 from epsam_jax.model.model import Model
 from epsam_jax.model.pipeline import stylize
+from epsam_jax.perceptual import Description
 from epsam_jax.training.config import Config, validate
 from epsam_jax.training.data import Samples, batch_numbers, draw_eps, first_live_batch, prefetch
-from epsam_jax.training.losses import Description
 from epsam_jax.training.start import starting_models
 from epsam_jax.training.step import State, Stepper
 from epsam_jax.training.workdir import Workdir, check_workdir, load_start

@@ -1,4 +1,4 @@
-"""The model that a run starts from, and the frozen network that judges it."""
+"""The model that a run starts from, and its loss network."""
 
 import dataclasses
 
@@ -12,7 +12,8 @@ from epsam_jax.errors import InputError
 from epsam_jax.model.keys import descriptors, key_params
 from epsam_jax.model.model import Model, init_model
 from epsam_jax.model.pipeline import activate
-from epsam_jax.nn.encoder import DEPTHS, layer_names
+from epsam_jax.nn.encoder import DEPTHS
+from epsam_jax.perceptual import rescale_encoder
 from epsam_jax.training.config import Config
 from epsam_jax.training.data import Samples
 from epsam_jax.weights import load_model
@@ -24,22 +25,6 @@ _CALIBRATION_PIXELS = 2**20
 def calibration_images(config: Config, contents: Samples, styles: Samples) -> list[np.ndarray]:
     count = int(np.clip(_CALIBRATION_PIXELS // (config.content.crop**2 + config.style.crop**2), 4, 32))
     return [samples[index].astype(np.float32) / 255 for samples in (contents, styles) for index in range(count)]
-
-
-def rescale_encoder(model: Model, images: list[np.ndarray], scaling: str) -> Model:
-    """Bring mean activations to 1. ReLU and pooling commute with a positive scale, so it folds into the kernels."""
-    if scaling == "none":
-        return model
-    mean_activations = jax.jit(lambda model, image: jax.tree.map(lambda x: x.mean((0, 1)), activate(model, image)))
-    means = jax.tree.map(lambda *parts: np.mean(parts, 0), *(mean_activations(model, image) for image in images))
-    params, previous = dict(model.params["encoder"]), np.ones(1, np.float32)
-    for name in layer_names(model.architecture.encoder):
-        mean = means[name.replace("conv", "relu")]
-        # A channel that these few pictures barely wake must not be blown up.
-        scale = np.maximum(mean, 0.02 * mean.mean()) if scaling == "channel" else np.full_like(mean, mean.mean())
-        kernel, bias = np.asarray(params[name]["kernel"]), np.asarray(params[name]["bias"])
-        params[name], previous = {"kernel": kernel * previous[:, None] / scale, "bias": bias / scale}, scale
-    return dataclasses.replace(model, params=model.params | {"encoder": params})
 
 
 def _principal_keys(model: Model, images: list[np.ndarray]) -> PyTree:
@@ -88,13 +73,15 @@ def starting_models(config: Config, contents: Samples, styles: Samples) -> tuple
         model = rescale_encoder(_fresh_model(config), images, config.encoder_scaling)
         if model.architecture.is_multilevel:
             model = dataclasses.replace(model, params=model.params | {"keys": _principal_keys(model, images)})
-    judge = (
+    network = (
         rescale_encoder(load_model(config.loss.network), images, config.encoder_scaling)
         if config.loss.network
         else model
     )
-    if not DEPTHS[judge.architecture.encoder][0]:
+    if not DEPTHS[network.architecture.encoder][0]:
         raise InputError("config: a slim encoder cannot measure the losses; set loss.network, for instance to default")
     return model, Model(
-        {"encoder": judge.params["encoder"]}, dataclasses.replace(judge.architecture, decoder="none"), judge.origin
+        {"encoder": network.params["encoder"]},
+        dataclasses.replace(network.architecture, decoder="none"),
+        network.origin,
     )

@@ -54,13 +54,14 @@ def check_workdir(path: Path, config: Config, pictures: list[int]) -> None:
 
 
 def _start_paths(path: Path) -> list[Path]:
+    """Return the files of the starting model and of the loss network."""
     return [path / "start" / f"{name}.safetensors" for name in ("model", "judge")]
 
 
 def load_start(path: Path) -> tuple[Model, Model] | None:
-    """Return the starting model and the judge as first made, so that resuming needs no download or calibration."""
-    model, judge = _start_paths(path)
-    return (load_model(model), load_model(judge)) if judge.exists() and (path / "config.json").exists() else None
+    """Return the starting model and the loss network as first made, so that resuming needs no download or calibration."""
+    model, network = _start_paths(path)
+    return (load_model(model), load_model(network)) if network.exists() and (path / "config.json").exists() else None
 
 
 class Workdir:

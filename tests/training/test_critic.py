@@ -3,8 +3,8 @@ import numpy as np
 
 from epsam_jax import examples
 from epsam_jax.model.pipeline import activate
+from epsam_jax.perceptual import describe
 from epsam_jax.training.critic import critic_terms, init_critic
-from epsam_jax.training.losses import describe
 from tests.support import picture
 
 

@@ -12,9 +12,10 @@ from safetensors.numpy import save_file
 import epsam_jax as ea
 from epsam_jax import examples
 from epsam_jax.model.pipeline import activate
+from epsam_jax.perceptual import describe, rescale_encoder
 from epsam_jax.training.config import Config, Loss
-from epsam_jax.training.losses import describe, imitation, loss_terms
-from epsam_jax.training.start import grown, rescale_encoder
+from epsam_jax.training.losses import imitation, loss_terms
+from epsam_jax.training.start import grown
 from tests.support import ROOT, picture, relative_error
 from tests.weights.state_dicts import torchvision_state
 
