@@ -1,5 +1,6 @@
 """User-controllable arbitrary style transfer by a Sinkhorn assignment (Cheng et al., AAAI 2023)."""
 
+from epsam_jax._release import __version__
 from epsam_jax.errors import ConvergenceWarning, InputError
 from epsam_jax.media.reading import read_image
 from epsam_jax.model.methods import METHODS, Method, assign_and_mix, mix
@@ -20,6 +21,7 @@ __all__ = [
     "PreparedStyle",
     "Stylizer",
     "Transport",
+    "__version__",
     "apply_transport",
     "assign",
     "assign_and_mix",

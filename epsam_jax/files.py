@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from epsam_jax.errors import InputError
@@ -57,3 +57,14 @@ def files_under(folder: Path) -> list[Path]:
         folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
         found += [Path(parent, name) for name in names if not name.startswith(".")]
     return sorted(found)
+
+
+def trim_cache(entries: Iterable[Path], max_bytes: int) -> None:
+    """Remove the entries that have gone unused for longest, until the rest fit."""
+    with suppress(OSError):  # Another process is trimming too, or the folder is read-only.
+        statuses = {path: path.stat() for path in entries}
+        excess = sum(status.st_size for status in statuses.values()) - max_bytes
+        for path in sorted(statuses, key=lambda path: max(statuses[path].st_atime, statuses[path].st_mtime)):
+            if excess > 0:
+                path.unlink()
+                excess -= statuses[path].st_size

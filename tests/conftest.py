@@ -6,7 +6,6 @@ import pytest
 
 import epsam_jax as ea
 from epsam_jax import examples
-from epsam_jax.app import runtime
 from epsam_jax.app.main import main
 from tests.support import picture
 
@@ -23,7 +22,7 @@ def compile_once(tmp_path_factory):
     """Compiling is most of the suite's time, so the commands that it starts share a cache with it."""
     cache = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("compiled")))
     jax.config.update("jax_compilation_cache_dir", cache)
-    runtime.cache_compiled_programs()
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 @pytest.fixture(scope="session")

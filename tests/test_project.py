@@ -7,20 +7,8 @@ import pytest
 
 from tests.support import ROOT
 
-LAYERS = [
-    "errors",
-    "files",
-    "examples",
-    "transport",
-    "nn",
-    "model",
-    "perceptual",
-    "weights",
-    "media",
-    "stylizer",
-    "training",
-]
-LAYERS += ["evaluation", "app"]
+LAYERS = ["_release", "errors", "files", "examples", "transport", "nn", "model", "perceptual"]
+LAYERS += ["weights", "media", "stylizer", "training", "evaluation", "app"]
 
 
 def test_imports_point_one_way():

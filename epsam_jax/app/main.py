@@ -40,10 +40,10 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = _parse(sys.argv[1:] if arguments is None else arguments)
-        runtime.cache_compiled_programs()
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
-            return _COMMANDS[options.command].run(options)
+            with runtime.compilation_cache():
+                return _COMMANDS[options.command].run(options)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

@@ -1,15 +1,22 @@
 """Process-wide settings that speed the commands up. The library itself never touches them."""
 
+import contextlib
 import ctypes
 import platform
+import re
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import jax
 import platformdirs
 
-from epsam_jax.stylizer import programs
+from epsam_jax.files import trim_cache
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_MAX_CACHE_BYTES = 2**30
+_UNREADABLE_ENTRY = r"Error reading persistent compilation cache entry for '([^']+)'"
 
 
 def keep_freed_memory() -> None:
@@ -22,10 +29,27 @@ def keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(setting, value)
 
 
-def cache_compiled_programs() -> None:
+@contextlib.contextmanager
+def compilation_cache() -> Iterator[None]:
+    """Keep compiled programs on disk, replace damaged ones, and trim the folder afterwards if it is our own."""
+    own_folder = platformdirs.user_cache_dir("epsam_jax")
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("epsam_jax"))
+        jax.config.update("jax_compilation_cache_dir", own_folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    # JAX also takes a bucket's address, or an empty name for no cache.
-    cache = Path(jax.config.values["jax_compilation_cache_dir"])
-    programs.folder = cache / "traced" if cache.is_absolute() else None
+    folder, show = Path(jax.config.values["jax_compilation_cache_dir"]), warnings.showwarning
+
+    def heal(message: Warning | str, *details: Any, **more: Any) -> None:
+        """JAX never writes over an entry, and says which program is damaged only in a warning before it compiles."""
+        if not (damaged := re.match(_UNREADABLE_ENTRY, str(message))):
+            return show(message, *details, **more)
+        trim_cache(folder.glob(f"{damaged[1]}-*-cache"), 0)
+
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("always", _UNREADABLE_ENTRY)
+            warnings.showwarning = heal
+            yield
+    finally:
+        # JAX's own size limit fails for good on an entry that was written without it.
+        if folder == Path(own_folder):
+            trim_cache(folder.glob("*-cache"), _MAX_CACHE_BYTES)

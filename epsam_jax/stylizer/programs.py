@@ -1,56 +1,118 @@
-"""Traced programs on disk. JAX's own cache spares a new process the compiling, but not the seconds of tracing."""
+"""Compiled programs: the latest few in memory, and their traces on disk if JAX has a compilation cache.
+
+JAX's cache spares a new process the compiling, but not the seconds of tracing.
+"""
 
 import contextlib
 import functools
 import hashlib
-from collections.abc import Callable
+import itertools
+import operator
+import pickle
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import flax
 import jax
+from jax.sharding import SingleDeviceSharding
+from jax.tree_util import PyTreeDef
 
+from epsam_jax._release import IMPORTED_DIGEST, source_digest
 from epsam_jax.errors import InputError
-from epsam_jax.files import atomic_path
-from epsam_jax.model.passages import Draw, Passages
-from epsam_jax.model.transfer import Plan, Style
-from epsam_jax.nn.moments import Moments
-from epsam_jax.transport import Transport
+from epsam_jax.files import atomic_path, trim_cache
 
-folder: Path | None = None
-"""Where to keep them. The commands set it; the library by itself writes nothing."""
+MAX_SHAPES = 16
+"""How many compiled forms of one program stay in memory."""
 
-for _result in (Draw, Moments, Passages, Plan, Style, Transport):
-    jax.export.register_namedtuple_serialization(_result, serialized_name=f"epsam_jax.{_result.__name__}")
+_MAX_STORED_BYTES = 2**27
+_CHECKSUM_BYTES = 32
+_TRACES_PER_CLEARING = 200
 
+_trace_numbers = itertools.count(1)
+_settings = operator.itemgetter(*jax.config.values)  # Later imports add settings, which our programs do not read.
 
-@functools.cache
-def _source_digest() -> str:
-    files = sorted(Path(__file__).parent.parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+_Trace = tuple[jax.export.Exported, PyTreeDef]
+"""A program from leaves to leaves, and the structure of its result."""
 
 
 def program(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Like `jax.jit`, for a function of this package whose name is its own."""
+    """Like `jax.jit`, for a function of this package whose name is its own. It takes and returns any pytrees."""
 
-    @functools.cache
-    def load(folder: Path, structure: Any, types: tuple[jax.ShapeDtypeStruct, ...]) -> Callable[..., Any]:
-        setting = _source_digest(), jax.__version__, flax.__version__, jax.default_backend(), jax.config.values
-        key = repr((function.__module__, function.__name__, structure, types, setting))
-        path = folder / hashlib.sha256(key.encode()).hexdigest()
-        with contextlib.suppress(Exception):  # Missing, or cut short by a crash: it is only a cache.
-            return jax.jit(jax.export.deserialize(bytearray(path.read_bytes())).call)
-        exported = jax.export.export(jax.jit(lambda *leaves: function(*structure.unflatten(leaves))))(*types)
-        with contextlib.suppress(InputError), atomic_path(path) as scratch:
-            scratch.write_bytes(exported.serialize())
-        return jax.jit(exported.call)
+    @functools.lru_cache(MAX_SHAPES)
+    def compiled(structure: PyTreeDef, types: tuple[Any, ...], device: Any, settings: str) -> Callable[..., Any]:
+        # A `Stylizer` may have been put on the CPU of a machine that has an accelerator.
+        platform = "cpu" if device.platform == "cpu" else jax.export.default_export_platform()
+        exported, result = _stored_trace(function, (structure, types, platform), settings)
 
-    jitted = jax.jit(function)
+        def run(*leaves: jax.Array) -> list[jax.Array]:
+            return exported.call(*leaves)
 
+        run.__name__ = function.__name__
+        placed = (jax.ShapeDtypeStruct(*pair, sharding=SingleDeviceSharding(device)) for pair in types)
+        executable = jax.jit(run).lower(*placed).compile()  # Ours to free, and not lost with JAX's caches.
+        return lambda *leaves: result.unflatten(executable(*leaves))
+
+    @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        if folder is None:
-            return jitted(*arguments)
         leaves, structure = jax.tree.flatten(arguments)
-        return load(folder, structure, tuple(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in leaves))(*leaves)
+        if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+            return function(*arguments)
+        types = tuple((leaf.shape, leaf.dtype) for leaf in map(jax.typeof, leaves))
+        devices = (leaf.device for leaf in leaves if isinstance(leaf, jax.Array) and leaf.committed)
+        device = next(devices, None) or jax.local_devices()[0]
+        return compiled(structure, types, device, repr(_settings(jax.config.values)))(*leaves)
 
     return call
+
+
+def _trace(function: Callable[..., Any], structure: PyTreeDef, types: Sequence[Any], platform: str) -> _Trace:
+    # JAX remembers the trace of each of its own functions at every shape for good: about 4 MB for one of ours.
+    if next(_trace_numbers) % _TRACES_PER_CLEARING == 0:
+        jax.clear_caches()
+    results = []
+
+    def on_leaves(*leaves: jax.Array) -> list[jax.Array]:
+        leaves_out, result = jax.tree.flatten(function(*structure.unflatten(leaves)))
+        results.append(result)
+        return leaves_out
+
+    export = jax.export.export(jax.jit(on_leaves), platforms=[platform])
+    return export(*(jax.ShapeDtypeStruct(*pair) for pair in types)), results[0]
+
+
+def _stored_trace(function: Callable[..., Any], signature: tuple[Any, ...], settings: str) -> _Trace:
+    # JAX also takes a bucket's address, or an empty name for no cache.
+    cache = str(jax.config.values["jax_compilation_cache_dir"] or "")
+    if not cache or "://" in cache or not jax.config.values["jax_enable_compilation_cache"]:
+        return _trace(function, *signature)
+
+    code = function.__module__, function.__name__, IMPORTED_DIGEST, jax.__version__, flax.__version__
+    path = Path(cache, "traced", hashlib.sha256(repr((code, signature, settings)).encode()).hexdigest())
+    if stored := _read(path):
+        return stored
+    trace = _trace(function, *signature)
+    with contextlib.suppress(InputError, OSError):  # It is only a cache.
+        if source_digest() == IMPORTED_DIGEST:  # After an upgrade this process may hold parts of both releases.
+            _write(path, trace)
+            trim_cache(path.parent.iterdir(), _MAX_STORED_BYTES)
+    return trace
+
+
+def _read(path: Path) -> _Trace | None:
+    try:
+        data = path.read_bytes()
+    except OSError:
+        return None
+    checksum, body = data[:_CHECKSUM_BYTES], data[_CHECKSUM_BYTES:]
+    if hashlib.sha256(body).digest() != checksum:
+        return None
+    serialized, skeleton = pickle.loads(body)  # As trusted as the machine code that JAX keeps beside it.
+    return jax.export.deserialize(serialized), jax.tree.structure(skeleton)
+
+
+def _write(path: Path, trace: _Trace) -> None:
+    exported, result = trace
+    body = pickle.dumps((exported.serialize(), result.unflatten(range(result.num_leaves))))
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(hashlib.sha256(body).digest() + body)

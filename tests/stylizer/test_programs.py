@@ -1,4 +1,4 @@
-"""What spares a batch, and a second run, their compiling."""
+"""What spares a batch its compiling."""
 
 import math
 
@@ -7,7 +7,7 @@ import pytest
 
 import epsam_jax as ea
 from epsam_jax import examples
-from epsam_jax.stylizer import programs, shapes
+from epsam_jax.stylizer import shapes
 from tests.support import NIGHT, compilations, crop, difference
 
 
@@ -36,25 +36,3 @@ def test_an_announced_batch_compiles_once_and_paints_as_ever(fast):
         results = [stylizer(photo, style) for photo in photos]
     assert not compiled and [result.size for result in results] == [photo.size for photo in photos]
     assert difference(results[-1], alone).max() <= 1
-
-
-def test_a_stored_program_is_not_traced_again_unless_its_file_is_of_no_use(tmp_path, monkeypatch):
-    monkeypatch.setattr(programs, "folder", tmp_path)
-    traces = []
-
-    def double(x):
-        traces.append(x.shape)
-        return 2 * x
-
-    def traces_after_a_new_start(size):
-        assert programs.program(double)(np.ones(size, "f")).tolist() == [2] * size
-        return len(traces)
-
-    assert [traces_after_a_new_start(size) for size in (2, 2, 3)] == [1, 1, 2]
-    for file in tmp_path.iterdir():
-        file.write_bytes(b"")
-    assert [traces_after_a_new_start(2) for _ in range(2)] == [3, 3]
-    monkeypatch.setattr(programs, "_source_digest", lambda: "another release")
-    assert traces_after_a_new_start(2) == 4
-    monkeypatch.setattr(programs, "folder", file / "unwritable")
-    assert traces_after_a_new_start(2) == 5
