@@ -99,10 +99,11 @@ def gram_distance(a: Description, b: Description, *, centred: bool) -> Array:
     passes through it: stopped there, it would favour a fainter texture than the style's.
     """
 
+    def matrix(moments: Moments) -> Array:
+        return moments.variance if centred else moments.variance + jnp.outer(moments.mean, moments.mean)
+
     def at(tap: str) -> Array:
-        g, h = (
-            m.variance if centred else m.variance + jnp.outer(m.mean, m.mean) for m in (a.moments[tap], b.moments[tap])
-        )
+        g, h = matrix(a.moments[tap]), matrix(b.moments[tap])
         return jnp.sum((g - h) ** 2) / (jnp.sum(g**2) + jnp.sum(h**2) + 1e-4)
 
     return jnp.stack([at(tap) for tap in TAPS]).mean()

@@ -8,7 +8,7 @@ from jax.experimental import multihost_utils
 
 from epsam_jax.app import runtime
 from epsam_jax.errors import InputError
-from epsam_jax.training.config import load_config
+from epsam_jax.training.config import load_recipe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--workdir", type=Path, help="where the run lives (default: runs/ and the config's name)")
     parser.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting; also --config.KEY=VALUE"
+    )
+    parser.add_argument(
+        "--as-recorded", action="store_true", help="resume with the settings in the work folder, not the config's"
     )
     hosts = parser.add_argument_group("several hosts", "Run the same command on each, with a shared --workdir.")
     hosts.add_argument("--coordinator", metavar="HOST:PORT", help="the address of process 0, which listens only there")
@@ -25,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     runtime.keep_freed_memory()
-    config = load_config(options.config, options.set)
+    recipe = load_recipe(options.config, options.set)
     if (options.coordinator, options.num_processes, options.process_id) != (None, None, None):
         if not options.coordinator or options.process_id not in range(options.num_processes or 0):
             raise InputError("several hosts need --coordinator, --num-processes N and a --process-id below N")
@@ -39,6 +42,7 @@ def run(options: argparse.Namespace) -> int:
         )
         # The first exchange waits only 30 seconds for the others, so it must come before anything slow.
         multihost_utils.sync_global_devices("connect")
-    from epsam_jax.training.loop import train  # Orbax and Grain take seconds to import.
+    from epsam_jax.training.recipe import run_recipe  # Orbax and Grain take seconds to import.
 
-    return 0 if train(config, options.workdir or Path("runs", options.config.stem)) else 130
+    workdir = options.workdir or Path("runs", options.config.stem)
+    return 0 if run_recipe(recipe, workdir, options.as_recorded) else 130

@@ -1,13 +1,14 @@
 """Every training setting. The defaults are the paper's recipe; a file in configs/ changes what it needs to."""
 
 import ast
+import copy
 import dataclasses
 import math
 import runpy
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from epsam_jax.errors import InputError
 from epsam_jax.files import PathLike
@@ -116,6 +117,47 @@ class Config:
 
 FREE_ON_RESUME = ("checkpoint_every", "sample_every", "loader_threads")
 """Settings that change neither the weights nor the log."""
+PREVIOUS = "<previous stage>"
+"""As a stage's `init_from` or `encoder_weights`: the model that the stage before it ends with."""
+_LINKS = ("init_from", "encoder_weights")
+
+Recipe = Config | list[Config]
+"""What a file's `get_config()` returns: one run, or stages that run in turn."""
+_Settings = TypeVar("_Settings")
+
+
+def changed(settings: _Settings, changes: Mapping[str, Any]) -> _Settings:
+    """Return a copy of a dataclass with new values. A dict changes some fields of a nested one."""
+    node: Any = copy.deepcopy(settings)
+    _check_names(node, changes)
+    values = {name: tuple(value) if isinstance(value, list) else value for name, value in changes.items()}
+    nested = {name: changed(getattr(node, name), value) for name, value in changes.items() if isinstance(value, dict)}
+    return dataclasses.replace(node, **values | nested)
+
+
+def stages(first: Config, *table: Mapping[str, Any]) -> list[Config]:
+    """Return `first`, and for each row of the table the stage before it with that row's changes.
+
+    A stage goes on from the previous one's model with the next seed, unless its row says otherwise. `grow` is on from
+    the first row that changes the architecture of such a model.
+    """
+    configs = [first]
+    for row in table:
+        last = configs[-1]
+        grow = last.grow or ("model" in row and row.get("init_from", PREVIOUS) != "")
+        configs.append(changed(last, {"init_from": PREVIOUS, "seed": last.seed + 1, "grow": grow, **row}))
+    return configs
+
+
+def links(config: Config) -> list[str]:
+    """Return the names of the settings that stand for the previous stage's model."""
+    return [name for name in _LINKS if getattr(config, name) == PREVIOUS]
+
+
+def _check_names(node: Any, given: Iterable[str]) -> None:
+    names = [entry.name for entry in dataclasses.fields(node)] if dataclasses.is_dataclass(node) else []
+    if unknown := [name for name in given if name not in names]:
+        raise InputError(f"no setting {unknown[0]!r}" + (f"; choose from {', '.join(names)}" if names else ""))
 
 
 def _parse(text: str, like: Any) -> Any:
@@ -133,38 +175,53 @@ def _parse(text: str, like: Any) -> Any:
     raise ValueError(text)
 
 
-def _override(node: Any, path: Sequence[str], text: str, option: str) -> Any:
-    names = [entry.name for entry in dataclasses.fields(node)] if dataclasses.is_dataclass(node) else []
-    if path[0] not in names:
-        raise InputError(f"{option}: no setting {path[0]!r}" + (f"; choose from {', '.join(names)}" if names else ""))
+def _override(node: Any, path: Sequence[str], text: str) -> Any:
+    _check_names(node, path[:1])
     old = getattr(node, path[0])
     if len(path) > 1:
-        return dataclasses.replace(node, **{path[0]: _override(old, path[1:], text, option)})
+        return dataclasses.replace(node, **{path[0]: _override(old, path[1:], text)})
     # A config file may have written a rate as the integer 0.
     old = float(old) if type(node).__annotations__[path[0]] is float else old
     try:
         value = _parse(text, old)
-    except InputError as error:
-        raise InputError(f"{option}: {error}") from None
+    except InputError:
+        raise
     except (ValueError, SyntaxError):
-        raise InputError(f"{option}: expected a value like {old!r}, got {text!r}") from None
+        raise InputError(f"expected a value like {old!r}, got {text!r}") from None
     return dataclasses.replace(node, **{path[0]: value})
 
 
-def load_config(path: PathLike, overrides: Sequence[str] = ()) -> Config:
-    """Run a file's `get_config()` and apply overrides of the form "optimizer.decoder_rate=1e-3"."""
+def _overridden(config: Config, overrides: Sequence[str], kept: Sequence[str] = ()) -> Config:
+    for key, _, text in (override.partition("=") for override in overrides):
+        try:
+            config = config if key in kept else _override(config, key.split("."), text)
+        except InputError as error:
+            raise InputError(f"--config.{key}: {error}") from None
+    return config
+
+
+def load_recipe(path: PathLike, overrides: Sequence[str] = ()) -> Recipe:
+    """Run a file's `get_config()` and apply overrides of the form "optimizer.decoder_rate=1e-3".
+
+    They apply to every stage, but never cut one off from the stage before it.
+    """
     if not Path(path).is_file():
         raise InputError(f"config {path}: no such file")
     try:
-        config = runpy.run_path(str(path))["get_config"]()
+        recipe = runpy.run_path(str(path))["get_config"]()
     except Exception as error:  # It is the user's own code.
         raise InputError(f"config {path}: {type(error).__name__}: {error}") from error
-    if not isinstance(config, Config):
-        raise InputError(f"config {path}: get_config() must return an epsam_jax.training.config.Config")
-    for override in overrides:
-        key, _, text = override.partition("=")
-        config = _override(config, key.split("."), text, f"--config.{key}")
-    return config
+    if isinstance(recipe, Config):
+        return _overridden(recipe, overrides)
+    if not (isinstance(recipe, list) and recipe and all(isinstance(stage, Config) for stage in recipe)):
+        raise InputError(f"config {path}: get_config() must return an epsam_jax.training.config.Config, or a list")
+    return [_overridden(stage, overrides, links(stage)) for stage in recipe]
+
+
+def load_config(path: PathLike, overrides: Sequence[str] = ()) -> Config:
+    """Return a file's config, or its last stage, with the overrides applied."""
+    recipe = load_recipe(path)
+    return _overridden(recipe if isinstance(recipe, Config) else recipe[-1], overrides)
 
 
 def validate(config: Config) -> None:

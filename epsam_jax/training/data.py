@@ -69,6 +69,11 @@ class Samples:
         return _augment(image, self._settings, rng)
 
 
+def open_samples(config: Config) -> tuple[Samples, Samples]:
+    """Return a run's photographs and paintings."""
+    return Samples(config.content, 2 * config.seed), Samples(config.style, 2 * config.seed + 1)
+
+
 def batch_numbers(step: int, reuse: int) -> tuple[int, int]:
     """Return the content batch and the style batch of a step."""
     if reuse == 1:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from jax.experimental import multihost_utils
 from tqdm import tqdm
 
 from epsam_jax.errors import InputError
@@ -18,11 +17,12 @@ from epsam_jax.files import check_writable
 from epsam_jax.model.model import Model
 from epsam_jax.model.pipeline import stylize
 from epsam_jax.perceptual import Description
-from epsam_jax.training.config import Config, validate
-from epsam_jax.training.data import Samples, batch_numbers, draw_eps, first_live_batch, prefetch
+from epsam_jax.training.config import Config, changed, links, validate
+from epsam_jax.training.data import Samples, batch_numbers, draw_eps, first_live_batch, open_samples, prefetch
+from epsam_jax.training.parallel import local_devices_used, on_any_host
 from epsam_jax.training.start import starting_models
 from epsam_jax.training.step import State, Stepper
-from epsam_jax.training.workdir import Workdir, check_workdir, load_start
+from epsam_jax.training.workdir import RECORD_FILE, Workdir, check_workdir, load_start
 from epsam_jax.transport import SWEEP_EPS
 
 
@@ -39,23 +39,11 @@ def _stop_requests() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def _on_any_host(flag: bool) -> bool:
-    return bool(multihost_utils.process_allgather(np.array(flag)).any()) if jax.process_count() > 1 else flag
-
-
-def _device_count(batch_size: int) -> int:
-    """Return how many local devices share the batch."""
-    if jax.process_count() > 1 and batch_size % jax.device_count():
-        raise InputError(f"config: batch_size {batch_size} must be a multiple of the {jax.device_count()} devices")
-    share = batch_size // jax.process_count()
-    return max(count for count in range(1, jax.local_device_count() + 1) if share % count == 0)
-
-
 def _inputs(
     config: Config, stepper: Stepper, samples: tuple[Samples, Samples], first_step: int
 ) -> Iterator[tuple[Description, Description, np.ndarray]]:
     """Yield this host's content, style and eps for each step."""
-    share, devices = config.batch_size // jax.process_count(), _device_count(config.batch_size)
+    share, devices = config.batch_size // jax.process_count(), local_devices_used(config.batch_size)
     rows = slice(jax.process_index() * share, (jax.process_index() + 1) * share)
 
     def split(array: np.ndarray) -> np.ndarray:
@@ -88,13 +76,18 @@ def _skipped(samples: tuple[Samples, Samples]) -> collections.Counter[str]:
     return collections.Counter(reason for side in samples for reason in list(side.skipped.values()))
 
 
+def training_note(config: Config, step: int) -> str:
+    """Return what a run adds to its model's origin."""
+    return f"; trained for {step} steps of {config.batch_size}"
+
+
 def _run(config: Config, stepper: Stepper, workdir: Workdir, samples: tuple[Samples, Samples], stop: list[int]) -> int:
     step = workdir.first_step
     state = workdir.restore(stepper.initial_state) if step else jax.device_get(stepper.initial_state)
 
     def model_at(state: State) -> Model:
         model = jax.device_get(stepper.model(state))
-        return dataclasses.replace(model, origin=f"{model.origin}; trained for {step} steps of {config.batch_size}")
+        return dataclasses.replace(model, origin=model.origin + training_note(config, step))
 
     if step:
         print(f"Resuming from step {step}", flush=True)
@@ -116,7 +109,7 @@ def _run(config: Config, stepper: Stepper, workdir: Workdir, samples: tuple[Samp
                 state = state._replace(sums=jax.tree.map(np.zeros_like, sums))
             if config.sample_every and step % config.sample_every == 0 and jax.process_index() == 0:
                 workdir.log_picture(step, _sample_sweep(model_at(state), samples))
-            stopping = _on_any_host(bool(stop))
+            stopping = on_any_host(bool(stop))
             if stopping or step % config.checkpoint_every == 0 or step == config.steps:
                 _check_finite(state, step, workdir)
                 workdir.save(step, state)
@@ -126,17 +119,22 @@ def _run(config: Config, stepper: Stepper, workdir: Workdir, samples: tuple[Samp
     return step
 
 
-def train(config: Config, path: Path) -> bool:
-    """Train in the folder `path`, resuming if it holds this run. Return False if a signal stopped it early."""
+def train(config: Config, path: Path, previous: Path | None = None) -> bool:
+    """Train in the folder `path`, resuming if it holds this run. Return False if a signal asked it to stop.
+
+    `previous` is the model file of the stage before, if there is one.
+    """
     validate(config)
-    devices = _device_count(config.batch_size)
-    samples = Samples(config.content, 2 * config.seed), Samples(config.style, 2 * config.seed + 1)
+    if links(config) and not previous:
+        raise InputError(f"config: there is no previous stage; set {' and '.join(links(config))}")
+    devices = local_devices_used(config.batch_size)
+    samples = open_samples(config)
     pictures = [len(side) for side in samples]
     check_workdir(path, config, pictures)
-    check_writable(path / "config.json")
-    start = load_start(path) or starting_models(config, *samples)
+    check_writable(path / RECORD_FILE)
+    start = load_start(path) or starting_models(changed(config, dict.fromkeys(links(config), str(previous))), *samples)
     stepper = Stepper(config, *start)
-    _on_any_host(False)  # No host writes to the folder until all have looked at it.
+    on_any_host(False)  # No host writes to the folder until all have looked at it.
     print(
         f"Training on {devices} of {jax.local_device_count()} local {jax.default_backend()} devices in {path}",
         flush=True,
@@ -150,4 +148,4 @@ def train(config: Config, path: Path) -> bool:
     if step < config.steps:
         print(f"Stopped and saved at step {step}; the same command resumes")
     print(f"Wrote {workdir.model_path}")
-    return step == config.steps
+    return not on_any_host(bool(stop))  # It also holds the other hosts until the model file is there.

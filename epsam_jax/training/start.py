@@ -80,8 +80,5 @@ def starting_models(config: Config, contents: Samples, styles: Samples) -> tuple
     )
     if not DEPTHS[network.architecture.encoder][0]:
         raise InputError("config: a slim encoder cannot measure the losses; set loss.network, for instance to default")
-    return model, Model(
-        {"encoder": network.params["encoder"]},
-        dataclasses.replace(network.architecture, decoder="none"),
-        network.origin,
-    )
+    encoder_only = dataclasses.replace(network.architecture, decoder="none")
+    return model, Model({"encoder": network.params["encoder"]}, encoder_only, network.origin)

@@ -2,12 +2,13 @@
 
 import dataclasses
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-from flax.traverse_util import flatten_dict
+from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import PyTree
 from orbax.checkpoint import v1 as ocp
 from tensorboardX import SummaryWriter
@@ -15,41 +16,63 @@ from tensorboardX import SummaryWriter
 from epsam_jax.errors import InputError
 from epsam_jax.files import atomic_path
 from epsam_jax.model.model import Model
-from epsam_jax.training.config import FREE_ON_RESUME, Config
+from epsam_jax.training.config import FREE_ON_RESUME, Config, changed
 from epsam_jax.weights import load_model, save_model
 
 CHECKPOINT_VERSION = 1
+MODEL_FILE, RECORD_FILE = "model.safetensors", "config.json"
+_SOURCES = ("content.source", "style.source")
 
 
 def _settings(config: Config) -> dict[str, Any]:
     settings = flatten_dict(json.loads(json.dumps(dataclasses.asdict(config))), sep=".")
-    for key in ("content.source", "style.source"):
+    for key in _SOURCES:
         # A run may move to another machine or installation, so a folder is known by its name and number of files.
         settings[key] = Path(settings[key]).resolve().name if Path(settings[key]).is_dir() else settings[key]
     return {key: value for key, value in settings.items() if key not in FREE_ON_RESUME}
 
 
-def check_workdir(path: Path, config: Config, pictures: list[int]) -> None:
-    """Refuse a folder that holds anything that this run would overwrite, unless it is this run's own."""
-    record = path / "config.json"
-    if not record.exists():
-        if taken := [
-            name for name in ("model.safetensors", "metrics.jsonl", "checkpoints", "start") if (path / name).exists()
-        ]:
-            raise InputError(f"{path} holds {taken[0]} but no config.json; choose another --workdir")
-        return
+def _read_record(path: Path) -> tuple[dict[str, Any], list[int]]:
+    """Return a run's flattened settings, and the numbers of its photographs and paintings."""
+    record = path / RECORD_FILE
     try:
         saved = json.loads(record.read_text())
-        version, old = saved["format_version"], saved["settings"] | {"number of files": saved["pictures"]}
+        is_newer = saved["format_version"] > CHECKPOINT_VERSION
+        # A setting that is newer than the folder had its default there.
+        settings, pictures = _settings(Config()) | saved["settings"], saved["pictures"]
+    except OSError as error:
+        raise InputError(f"cannot read {record}: {error.strerror}") from error
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{record} is not the record of a training run; choose another --workdir") from None
-    if version > CHECKPOINT_VERSION:
-        raise InputError(f"{path} has format version {version}; upgrade epsam_jax to resume it")
-    # A setting that is newer than the folder had its default there.
-    old, new = _settings(Config()) | old, _settings(config) | {"number of files": pictures}
-    if changed := [f"{key} was {old[key]}, now {new[key]}" for key in new if old[key] != new[key]]:
+    if is_newer:
+        raise InputError(f"{path} has format version {saved['format_version']}; upgrade epsam_jax to resume it")
+    return settings, pictures
+
+
+def recorded_config(path: Path, config: Config) -> Config:
+    """Return `config` with the settings of the run in `path`, if one has begun, but with its own data folders."""
+    if not os.path.exists(path / RECORD_FILE):
+        return config
+    settings = {key: value for key, value in _read_record(path)[0].items() if key not in _SOURCES}
+    return changed(config, unflatten_dict(settings, sep="."))
+
+
+def check_workdir(path: Path, config: Config, pictures: list[int]) -> None:
+    """Refuse a folder that holds anything that this run would overwrite, unless it is this run's own."""
+    if not os.path.exists(path / RECORD_FILE):
+        if taken := [
+            name for name in (MODEL_FILE, "metrics.jsonl", "checkpoints", "start") if os.path.exists(path / name)
+        ]:
+            raise InputError(f"{path} holds {taken[0]} but no {RECORD_FILE}; choose another --workdir")
+        return
+    (old, old_pictures), new = _read_record(path), _settings(config)
+    changes = {key: f"{key} was {old[key]}, now {new[key]}" for key in new if old[key] != new[key]}
+    if old_pictures != pictures:
+        changes["content.source"] = f"number of files was {old_pictures}, now {pictures}"
+    if changes:
         raise InputError(
-            f"{path} belongs to a run with another config ({'; '.join(changed[:4])}); choose another --workdir"
+            f"{path} belongs to a run with another config ({'; '.join(list(changes.values())[:4])}); "
+            "choose another --workdir" + ("" if changes.keys() & _SOURCES else ", or resume it with --as-recorded")
         )
 
 
@@ -59,9 +82,9 @@ def _start_paths(path: Path) -> list[Path]:
 
 
 def load_start(path: Path) -> tuple[Model, Model] | None:
-    """Return the starting model and the loss network as first made, so that resuming needs no download or calibration."""
+    """Return the starting model and the loss network as first made, so that resuming needs no download."""
     model, network = _start_paths(path)
-    return (load_model(model), load_model(network)) if network.exists() and (path / "config.json").exists() else None
+    return (load_model(model), load_model(network)) if network.exists() and (path / RECORD_FILE).exists() else None
 
 
 class Workdir:
@@ -69,10 +92,10 @@ class Workdir:
 
     def __init__(self, path: Path, config: Config, pictures: list[int], start: tuple[Model, Model]) -> None:
         self.path, self._writes = path, jax.process_index() == 0
-        self.model_path, self._log_path = path / "model.safetensors", path / "metrics.jsonl"
+        self.model_path, self._log_path = path / MODEL_FILE, path / "metrics.jsonl"
         if self._writes:
             record = {"format_version": CHECKPOINT_VERSION, "settings": _settings(config), "pictures": pictures}
-            with atomic_path(path / "config.json") as scratch:
+            with atomic_path(path / RECORD_FILE) as scratch:
                 scratch.write_text(json.dumps(record, indent=1))
             for model, file in zip(start, _start_paths(path), strict=True):
                 save_model(model, file)

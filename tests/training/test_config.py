@@ -3,10 +3,11 @@ import dataclasses
 import pytest
 
 import epsam_jax as ea
-from epsam_jax.training.config import Config, load_config, validate
+from epsam_jax.training.config import PREVIOUS, Config, load_config, load_recipe, stages, validate
 from tests.support import ROOT
 
 CONFIGS = ROOT / "configs"
+RECIPES = {"default": CONFIGS / "shipped" / "multilevel.py", "fast": CONFIGS / "shipped" / "fast.py"}
 
 
 def test_base_is_the_papers_recipe():
@@ -35,19 +36,42 @@ def test_an_ablation_changes_only_the_method(name):
     assert ablation.eps_range == (1e-2, 1e-2)
 
 
-@pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.py")), ids=lambda path: path.name)
-def test_every_config_is_valid(path):
-    config = load_config(path, ["content.source=a", "style.source=b"])
-    validate(config)
-    assert config.style.source == "b"
+@pytest.mark.parametrize("path", sorted(CONFIGS.rglob("*.py")), ids=lambda path: path.name)
+def test_every_stage_of_every_config_is_valid_and_takes_overrides(path):
+    recipe = load_recipe(path, ["content.source=a", "style.source=b"])
+    for config in recipe if isinstance(recipe, list) else [recipe]:
+        validate(config)
+        assert config.style.source == "b"
 
 
-@pytest.mark.parametrize("name", ["default", "fast"])
-def test_a_shipped_model_has_its_configs_architecture(name):
-    shipped = ea.load_model(name)
-    config = load_config(CONFIGS / f"{name}_model.py")
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_shipped_model_has_its_recipes_architecture_and_steps(name):
+    shipped, config = ea.load_model(name), load_config(RECIPES[name])
     assert shipped.architecture == config.model
     assert shipped.origin.endswith(f"trained for {config.steps} steps of {config.batch_size}")
+
+
+def test_fine_tuning_has_the_shipped_models_losses():
+    finetune = load_config(CONFIGS / "finetune.py")
+    assert finetune.loss == load_config(RECIPES[finetune.init_from]).loss
+
+
+def test_a_row_changes_the_stage_before_it():
+    rows = {"loss": {"colour": 2.0}}, {"model": {"key_size": 8}, "loss": {"gram": 3.0}}, {"seed": 9}
+    first, *later = stages(Config(), *rows)
+    assert first == Config() and first.content is not later[0].content
+    assert [(x.loss.colour, x.loss.gram, x.model.key_size, x.grow, x.seed, x.init_from) for x in later] == [
+        (2, 50, 64, False, 1, PREVIOUS),
+        (2, 3, 8, True, 2, PREVIOUS),
+        (2, 3, 8, True, 9, PREVIOUS),
+    ]
+    with pytest.raises(ea.InputError, match="no setting 'color'; choose from content"):
+        stages(first, {"loss": {"color": 2.0}})
+
+
+def test_an_override_keeps_the_stages_linked():
+    recipe = load_recipe(RECIPES["fast"], ["encoder_weights=mine.pth", "steps=7"])
+    assert [(x.encoder_weights, x.steps) for x in recipe] == [("mine.pth", 7), (PREVIOUS, 7), (PREVIOUS, 7)]
 
 
 def test_overrides_take_the_settings_type():

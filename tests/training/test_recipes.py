@@ -63,9 +63,23 @@ def test_fine_tuning_moves_only_the_decoder_and_gates(command, shipped):
 
 
 def test_distilling_with_a_critic_trains_every_part_of_the_fast_model(command, tmp_path):
-    settings = ["encoder_weights=fast", "loss.network=default", f"content.source={examples.PHOTOS}", "steps=2"]
+    settings = [
+        "init_from=",
+        "encoder_weights=fast",
+        "loss.network=default",
+        f"content.source={examples.PHOTOS}",
+        "steps=2",
+    ]
     settings.append("loss.adversarial=0.5")
-    arguments = f"--config={ROOT}/configs/fast_stage2.py", *SHRUNK, *(f"--config.{s}" for s in settings)
+    (tmp_path / "last_stage.py").write_text(
+        f"from epsam_jax.training.config import load_config\n"
+        f"def get_config(): return load_config({str(ROOT / 'configs/shipped/fast.py')!r})"
+    )
+    assert (
+        "there is no previous stage"
+        in command("train", "--config=last_stage.py", *SHRUNK, f"--config.{settings[3]}")[2]
+    )
+    arguments = "--config=last_stage.py", *SHRUNK, *(f"--config.{s}" for s in settings)
     assert "a slim encoder cannot measure" in command("train", *arguments, "--config.loss.network=fast")[2]
     code, _, error = command("train", *arguments)
     assert code == 0, error
