@@ -16,7 +16,8 @@ from epsam_jax import examples
 from epsam_jax.app import runtime
 from epsam_jax.app.destinations import DEFAULT_FOLDER, Job, eps_label, plan_jobs
 from epsam_jax.errors import InputError
-from epsam_jax.media.reading import peek_size, read_image
+from epsam_jax.media.layout import print_size
+from epsam_jax.media.reading import has_more_frames, peek_size, read_image
 from epsam_jax.media.video import is_video
 from epsam_jax.media.writing import check_format, contact_sheet, write_image
 from epsam_jax.model.methods import METHODS
@@ -98,14 +99,17 @@ class _Batch:
 
     def _picture(self, stylizer: Stylizer, job: Job, styles: list[PreparedStyle]) -> None:
         content = read_image(job.content)
+        inches = print_size(content)
+        if has_more_frames(job.content):
+            tqdm.write(f"Painting only the first frame of {job.content}")
         self._note_reduction(job.content, content.size)
         content = fit_content(content, self._options.size)
         check_format(job.outputs[0], content)
         pictures = stylizer.sweep(content, styles, self._options.eps, size="full", **self._controls)
         if len(pictures) > 1:
             pictures.append(contact_sheet(pictures, [f"eps {eps_label(eps)}" for eps in self._options.eps]))
-        for picture, path in zip(pictures, job.outputs, strict=True):
-            write_image(picture, path)
+        for index, (picture, path) in enumerate(zip(pictures, job.outputs, strict=True)):
+            write_image(picture, path, inches if index < len(self._options.eps) else None)  # The sheet is last.
             tqdm.write(f"Wrote {path}")
 
     def _video(self, stylizer: Stylizer, job: Job, styles: list[PreparedStyle]) -> None:

@@ -1,13 +1,15 @@
 """Writing pictures, and laying several out on a labelled sheet."""
 
+import struct
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageCms, ImageDraw, ImageFont, ImageOps
 
 from epsam_jax.errors import InputError
 from epsam_jax.files import PathLike, atomic_path
+from epsam_jax.media.layout import Pair, resolution_options
 
 _JPEG = {"format": "JPEG", "quality": 95, "subsampling": 0}
 _TIFF = {"format": "TIFF", "compression": "tiff_deflate"}
@@ -36,11 +38,19 @@ def check_format(path: Path, image: Image.Image | None = None) -> None:
         raise InputError(f"cannot write {path}: {name} allows at most {_MAX_SIDES[name]} pixels a side; use .png")
 
 
-def write_image(image: Image.Image, path: PathLike) -> None:
+def _srgb_profile() -> bytes:
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    # A fixed date in place of the present one, so that the same picture is the same file.
+    return profile[:24] + struct.pack(">6H", 2000, 1, 1, 0, 0, 0) + profile[36:]
+
+
+def write_image(image: Image.Image, path: PathLike, inches: Pair | None = None) -> None:
+    """Write an sRGB picture, tagged as such, that prints at a width and height of `inches`."""
     path = Path(path)
     check_format(path, image)
+    options = _FORMATS[path.suffix.lower()] | resolution_options(image, inches)
     with atomic_path(path) as scratch:
-        image.save(scratch, **_FORMATS[path.suffix.lower()])
+        image.save(scratch, icc_profile=_srgb_profile(), **options)
 
 
 def contact_sheet(images: Sequence[Image.Image], labels: Sequence[str], columns: int = _SHEET_COLUMNS) -> Image.Image:

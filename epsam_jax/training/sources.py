@@ -1,6 +1,5 @@
 """Where training pictures come from: nested folders, or a prepared TensorFlow dataset."""
 
-import io
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +9,7 @@ from PIL import Image
 
 from epsam_jax.errors import InputError, import_extra
 from epsam_jax.files import files_under
-from epsam_jax.media.reading import as_image, read_image
+from epsam_jax.media.reading import decode_image, read_image
 
 
 class Source(NamedTuple):
@@ -35,10 +34,7 @@ def _open_tfds(name: str) -> Source:
         ) from error
 
     def read(index: int) -> Image.Image:
-        try:
-            return as_image(Image.open(io.BytesIO(records[index]["image"])))
-        except OSError as error:
-            raise InputError(f"cannot read record {index} of tfds:{name}: {error}") from error
+        return decode_image(records[index]["image"], f"record {index} of tfds:{name}")
 
     return Source(len(records), read)
 
