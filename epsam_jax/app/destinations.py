@@ -10,7 +10,7 @@ from typing import NamedTuple
 from epsam_jax.errors import InputError
 from epsam_jax.files import check_writable, files_under, identity
 from epsam_jax.media.reading import IMAGE_SUFFIXES
-from epsam_jax.media.video import VIDEO_SUFFIXES, check_video_format, is_video
+from epsam_jax.media.video import VIDEO_SUFFIXES, check_video_format, is_video, result_suffix
 from epsam_jax.media.writing import check_format
 
 DEFAULT_FOLDER = Path("stylized")
@@ -91,9 +91,9 @@ def plan_jobs(
     for (content, name), style_set in itertools.product(content_names.items(), style_sets):
         style_name = "+".join("_".join(style_names[path].parts) for path in style_set)
         stem = f"{_shortened(name.name)}_{_shortened(style_name)}"
-        suffix = {".m4v": ".mp4", ".mkv": ".mp4"}.get(content.suffix.lower(), content.suffix.lower())
+        suffix = result_suffix(content) if is_video(content) else ".png"
         for number in itertools.count(1):
-            file = stem + (f"-{number}" if number > 1 else "") + (suffix if is_video(content) else ".png")
+            file = stem + (f"-{number}" if number > 1 else "") + suffix
             outputs = _outputs(target / name.parent / file, eps_values)
             # Nobody chose the default folder's names, so nothing there is replaced either.
             if not any(identity(path) in taken or (output is None and path.exists()) for path in outputs):

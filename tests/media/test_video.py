@@ -31,6 +31,10 @@ def write_clip(path, size=(64, 48)):
     return path
 
 
+def written_size(size, suffix):
+    return tuple(side + (suffix != ".webm" and side % 2) for side in size)
+
+
 def frames_of(path):
     with av.open(str(path)) as container:
         return [(frame.time, frame.to_image()) for frame in container.decode(video=0)]
@@ -59,7 +63,12 @@ def test_timing_sound_and_colour_survive(tmp_path, suffix):
     source, result = write_clip(tmp_path / "in.mp4"), tmp_path / f"out{suffix}"
     map_video(source, result, lambda frame: Image.new("RGB", (33, 21), (200, 40, 90)))
     assert_same_timing_and_sound(source, result)
-    assert frames_of(result)[0][1].size == (33, 21) and difference(frames_of(result)[0][1], (200, 40, 90)).max() <= 3
+    assert difference(frames_of(result)[0][1], (200, 40, 90)).max() <= 3
+    with av.open(str(result)) as container:
+        frame = next(container.decode(video=0))
+    assert (frame.format.name, frame.width, frame.height) == ("yuv420p", *written_size((33, 21), suffix))
+    if suffix != ".webm":
+        assert result.read_bytes().index(b"moov") < result.read_bytes().index(b"mdat")
 
 
 @needs_inputs
@@ -70,7 +79,7 @@ def test_awkward_videos(case, suffix, tmp_path):
     map_video(INPUTS / case["file"], result, lambda frame: seen.append(frame) or frame)
     expected = Image.open(INPUTS / case["expected"]).convert("RGB")
     assert difference(seen[0], expected).mean() <= float(case["max_mean_abs_error"])
-    assert frames_of(result)[0][1].size == expected.size
+    assert frames_of(result)[0][1].size == written_size(expected.size, suffix)
     assert_same_timing_and_sound(INPUTS / case["file"], result)
 
 
