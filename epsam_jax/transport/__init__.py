@@ -6,13 +6,13 @@ from epsam_jax.transport.assignment import (
     SolverOptions,
     Transport,
     apply_transport,
-    as_eps,
     assign,
     assignment_matrix,
     entropy,
     sinkhorn,
 )
-from epsam_jax.transport.problem import EXACT, MEMORY_BUDGET, Problem, as_float, block_rows, fold_rows, unit
+from epsam_jax.transport.inputs import as_eps, as_float
+from epsam_jax.transport.problem import EXACT, MEMORY_BUDGET, Problem, block_rows, fold_rows, unit
 
 __all__ = [
     "DEFAULT_EPS",

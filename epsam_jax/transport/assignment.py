@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from epsam_jax.transport.problem import EXACT, MEMORY_BUDGET, Problem, as_float, row_sums
+from epsam_jax.transport.inputs import as_eps, as_float, as_vectors, as_weights, finite_where_unused
+from epsam_jax.transport.problem import EXACT, MEMORY_BUDGET, Problem, row_sums
 from epsam_jax.transport.solver import solve
 
 DEFAULT_EPS = 1e-2
@@ -45,10 +46,14 @@ class SolverOptions(TypedDict, total=False):
 
 
 def _apply(problem: Problem, potential: Array, values: Array) -> Array:
-    def on_block(kernel: Array) -> tuple[Array, tuple[()]]:
-        return jnp.dot(kernel, values, precision=EXACT) / row_sums(kernel)[:, None], ()
+    if values.shape[:1] != potential.shape:
+        raise ValueError(f"values must have a row for each of the {len(potential)} style vectors, got {values.shape}")
+    columns = finite_where_unused(values, problem.style_weights).reshape(len(values), -1)
 
-    return problem.fold_kernel(potential)(on_block)[0]
+    def on_block(kernel: Array) -> tuple[Array, tuple[()]]:
+        return jnp.dot(kernel, columns, precision=EXACT) / row_sums(kernel)[:, None], ()
+
+    return problem.fold_kernel(potential)(on_block)[0].reshape(len(problem.rows), *values.shape[1:])
 
 
 @partial(jax.jit, static_argnames="memory_budget")
@@ -66,7 +71,7 @@ def _solve_and_apply(
 ) -> tuple[Array, Transport]:
     problem = Problem.pose(content, style, eps, content_weights, style_weights, memory_budget)
     dtype = problem.eps.dtype
-    start = None if warm_start is None else warm_start.astype(dtype)
+    start = None if warm_start is None else finite_where_unused(warm_start.astype(dtype), problem.style_weights)
     potential, num_iters = solve(problem, start, jnp.asarray(tol, dtype), jnp.asarray(max_iters, jnp.int32))
     content_potential, column_sums = problem.marginals(potential)
     error = jax.lax.stop_gradient(jnp.sum(jnp.abs(column_sums - problem.style_weights)))
@@ -76,11 +81,11 @@ def _solve_and_apply(
     return jnp.empty(0) if values is None else _apply(problem, potential, as_float(values)), transport
 
 
-def as_eps(eps: ArrayLike) -> Array:
-    """Check eps if its value is known, and give it one type so that no value recompiles."""
-    if not isinstance(eps, jax.core.Tracer) and not 0 < float(eps) < float("inf"):  # type: ignore[arg-type]
-        raise ValueError(f"eps must be a positive number, got {eps}")
-    return jnp.asarray(eps, jnp.result_type(float))
+def _check_and_solve(
+    content: ArrayLike, style: ArrayLike, eps: ArrayLike, values: ArrayLike | None, options: SolverOptions
+) -> tuple[Array, Transport]:
+    weights = {name: as_weights(options.get(name), name) for name in ("content_weights", "style_weights")}
+    return _solve_and_apply(as_vectors(content), as_vectors(style), as_eps(eps), values, **{**options, **weights})
 
 
 def sinkhorn(
@@ -97,7 +102,7 @@ def sinkhorn(
     >>> bool(sinkhorn(vectors, vectors, 1e-2).converged)
     True
     """
-    return _solve_and_apply(content, style, as_eps(eps), None, **options)[1]
+    return _check_and_solve(content, style, eps, None, options)[1]
 
 
 def assign(
@@ -105,33 +110,43 @@ def assign(
     style: Float[ArrayLike, "m d"],
     eps: ArrayLike = DEFAULT_EPS,
     *,
-    values: Float[ArrayLike, "m v"] | None = None,
+    values: Float[ArrayLike, "m ..."] | None = None,
     **options: Unpack[SolverOptions],
-) -> tuple[Float[Array, "n v"], Transport]:
+) -> tuple[Float[Array, "n ..."], Transport]:
     """Rebuild each content vector from style vectors: A @ style (Eq. 12), or A @ values.
 
     >>> assigned, _ = assign(jnp.eye(2), jnp.array([[0.0, 5.0], [3.0, 0.0]]), 1e-3)
     >>> assigned.tolist()
     [[3.0, 0.0], [0.0, 5.0]]
     """
-    return _solve_and_apply(content, style, as_eps(eps), style if values is None else values, **options)
+    return _check_and_solve(content, style, eps, style if values is None else values, options)
 
 
 @partial(jax.jit, static_argnames="memory_budget")
-def apply_transport(
-    content: Float[ArrayLike, "k d"],
-    style: Float[ArrayLike, "m d"],
-    transport: Transport,
-    values: Float[ArrayLike, "m v"],
-    *,
-    memory_budget: int = MEMORY_BUDGET,
-) -> Float[Array, "k v"]:
-    """Return A @ values without solving again. `content` may be some of the solved vectors, or new ones."""
+def _apply_solved(content: Array, style: Array, transport: Transport, values: Array, memory_budget: int) -> Array:
     problem = Problem.pose(content, style, transport.eps, None, transport.style_weights, memory_budget)
     return _apply(problem, transport.style_potential, as_float(values))
 
 
+def apply_transport(
+    content: Float[ArrayLike, "k d"],
+    style: Float[ArrayLike, "m d"],
+    transport: Transport,
+    values: Float[ArrayLike, "m ..."],
+    *,
+    memory_budget: int = MEMORY_BUDGET,
+) -> Float[Array, "k ..."]:
+    """Return A @ values without solving again. `content` may be some of the solved vectors, or new ones."""
+    return _apply_solved(as_vectors(content), as_vectors(style), transport, values, memory_budget)
+
+
 @jax.jit
+def _matrix(content: Array, style: Array, transport: Transport) -> Array:
+    problem = Problem.pose(content, style, transport.eps, None, transport.style_weights, memory_budget=2**62)
+    kernel, _ = problem.kernel(problem.rows, transport.style_potential)
+    return kernel / row_sums(kernel)[:, None]
+
+
 def assignment_matrix(
     content: Float[ArrayLike, "n d"], style: Float[ArrayLike, "m d"], transport: Transport
 ) -> Float[Array, "n m"]:
@@ -141,9 +156,7 @@ def assignment_matrix(
     >>> assignment_matrix(vectors, vectors, sinkhorn(vectors, vectors, 1e-3)).tolist()
     [[1.0, 0.0], [0.0, 1.0]]
     """
-    problem = Problem.pose(content, style, transport.eps, None, transport.style_weights, memory_budget=2**62)
-    kernel, _ = problem.kernel(problem.rows, transport.style_potential)
-    return kernel / row_sums(kernel)[:, None]
+    return _matrix(as_vectors(content), as_vectors(style), transport)
 
 
 def entropy(assignment: Float[ArrayLike, "n m"]) -> Float[Array, ""]:

@@ -8,6 +8,8 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, ArrayLike, Float, PyTree
 
+from epsam_jax.transport.inputs import as_float, finite_where_unused, rescaled, shares
+
 MEMORY_BUDGET = 2**31
 """Default bytes for n x m arrays: 16,384 x 16,384 vectors are the most that stay whole."""
 
@@ -18,14 +20,8 @@ _NORM_FLOOR = 1e-6
 EXACT = jax.lax.Precision.HIGHEST
 
 
-def as_float(x: ArrayLike) -> Array:
-    """Return `x` in float32, or in float64 if it already is."""
-    x = jnp.asarray(x)
-    return x if x.dtype == jnp.float64 else x.astype(jnp.float32)
-
-
 def unit(vectors: Array) -> Array:
-    """Scale the last axis to length 1. A zero vector stays zero and has a zero gradient."""
+    """Scale the last axis to length 1. A vector shorter than 1e-6 becomes zero and has a zero gradient."""
     squared = jnp.sum(vectors**2, axis=-1, keepdims=True)
     is_zero = squared < _NORM_FLOOR**2
     return vectors * jnp.where(is_zero, 0, jax.lax.rsqrt(jnp.where(is_zero, 1, squared)))
@@ -62,22 +58,12 @@ def fold_rows(function: Callable[..., tuple[PyTree, PyTree]], block: int, *array
     return jax.lax.fori_loop(0, (n - head) // block, add_block, (rows, total))
 
 
-def _shares(weights: ArrayLike | None, count: int, dtype: jnp.dtype, side: str) -> Array:
-    if weights is None:
-        return jnp.full(count, 1 / count, dtype)
-    weights = jnp.asarray(weights, dtype)
-    if weights.shape != (count,):
-        raise ValueError(f"{side}_weights must have shape ({count},), got {weights.shape}")
-    weights = jnp.where(jnp.sum(weights) == 0, 1, weights)
-    return weights / jnp.sum(weights)
-
-
 @struct.dataclass
 class Problem:
     """Entropic transport on the cost 1 - cos(content, style).
 
     `rows` is the whole cosine matrix when that fits the budget, and otherwise the content vectors, from
-    which `similarity` rebuilds a block of it.
+    which it is rebuilt block by block.
     """
 
     rows: Float[Array, "n _"]
@@ -106,12 +92,14 @@ class Problem:
         ):
             raise ValueError(f"expected content [n, d] and style [m, d], got {content.shape} and {style.shape}")
         n, m, dtype = len(content), len(style), jnp.result_type(content, style)
-        block, unit_style = block_rows(n, m, memory_budget), unit(style)
+        content_shares = shares(content_weights, n, dtype, "content_weights")
+        style_shares = shares(style_weights, m, dtype, "style_weights")
+        block, unit_style = block_rows(n, m, memory_budget), _directions(style, style_shares)
         return cls(
-            rows=_cosine(content, unit_style) if block == n else content,
+            rows=_cosines(content, content_shares, unit_style) if block == n else content,
             unit_style=unit_style,
-            content_weights=_shares(content_weights, n, dtype, "content"),
-            style_weights=_shares(style_weights, m, dtype, "style"),
+            content_weights=content_shares,
+            style_weights=style_shares,
             eps=jnp.asarray(eps, dtype),
             block=block,
         )
@@ -120,14 +108,17 @@ class Problem:
     def is_whole(self) -> bool:
         return self.block == len(self.rows)
 
-    def similarity(self, rows: Array) -> Array:
-        return rows if self.is_whole else _cosine(rows, self.unit_style)
+    def _fold_cosines(self, function: Callable[..., tuple[PyTree, PyTree]], *arrays: Array) -> tuple[Any, Any]:
+        def on_block(rows: Array, weights: Array, *rest: Array) -> tuple[PyTree, PyTree]:
+            return function(rows if self.is_whole else _cosines(rows, weights, self.unit_style), *rest)
 
-    def kernel(self, rows: Array, potential: Array) -> tuple[Array, Array]:
+        return fold_rows(on_block, self.block, self.rows, self.content_weights, *arrays)
+
+    def kernel(self, cosines: Array, potential: Array) -> tuple[Array, Array]:
         """Return a block of A up to a factor per row (each row's largest entry is 1), and the score of that entry."""
         used = self.style_weights > 0
         offset = potential + self.eps * jnp.log(jnp.where(used, self.style_weights * len(used), 1))
-        scores = self.similarity(rows) + jnp.where(used, offset, -_UNREACHABLE)
+        scores = cosines + jnp.where(used, offset, -_UNREACHABLE)
         best = jax.lax.stop_gradient(jnp.max(scores, axis=1))
         return jnp.where(used, jnp.exp((scores - best[:, None]) / self.eps), 0), best
 
@@ -136,20 +127,20 @@ class Problem:
         if self.is_whole:
             kernel, _ = self.kernel(self.rows, potential)
             return lambda function, *arrays: function(kernel, *arrays)
-        return lambda function, *arrays: fold_rows(
-            lambda rows, *rest: function(self.kernel(rows, potential)[0], *rest), self.block, self.rows, *arrays
+        return lambda function, *arrays: self._fold_cosines(
+            lambda cosines, *rest: function(self.kernel(cosines, potential)[0], *rest), *arrays
         )
 
     def marginals(self, potential: Array) -> tuple[Array, Array]:
         """Return the content potential that makes the rows exact, and the plan's column sums with it."""
 
-        def on_block(rows: Array, weights: Array) -> tuple[Array, Array]:
-            kernel, best = self.kernel(rows, potential)
+        def on_block(cosines: Array, weights: Array) -> tuple[Array, Array]:
+            kernel, best = self.kernel(cosines, potential)
             sums = row_sums(kernel)
             content_potential = 1 - best - self.eps * jnp.log(sums / len(potential))
             return content_potential, jnp.dot(weights / sums, kernel, precision=EXACT)
 
-        return fold_rows(on_block, self.block, self.rows, self.content_weights)
+        return self._fold_cosines(on_block, self.content_weights)
 
 
 _UNREACHABLE = 1e4  # Far below any cosine, yet finite: an infinity would put NaN into the gradient of eps.
@@ -159,5 +150,9 @@ def row_sums(kernel: Array) -> Array:
     return jnp.dot(kernel, jnp.ones(kernel.shape[1], kernel.dtype), precision=EXACT)
 
 
-def _cosine(content: Array, unit_style: Array) -> Array:
-    return jnp.dot(unit(content), unit_style.T, precision=EXACT)
+def _directions(vectors: Array, weights: Array) -> Array:
+    return unit(rescaled(finite_where_unused(vectors, weights)))
+
+
+def _cosines(content: Array, weights: Array, unit_style: Array) -> Array:
+    return jnp.dot(_directions(content, weights), unit_style.T, precision=EXACT)
