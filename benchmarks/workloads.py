@@ -145,7 +145,7 @@ def page(size: Size, name: str) -> Timings:
 
     runtime.keep_freed_memory()
     page.PREVIEW_SIZE = min(size)
-    server, keys = page.launch(ea.Stylizer(name), None, open_browser=False), itertools.cycle(("Right", "Left"))
+    server, keys = page.launch(ea.Stylizer(name), None), itertools.cycle(("Right", "Left"))
     with sync_playwright() as driver:
         offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
         tab = driver.chromium.launch(executable_path=shutil.which("chromium"), args=offline).new_page()

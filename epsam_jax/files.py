@@ -1,7 +1,10 @@
-"""Writing files so that a reader sees the old file or the whole new one."""
+"""Finding files, and writing them so that a reader sees the old file or the whole new one."""
 
+import collections
 import os
+import shutil
 import uuid
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,50 +15,91 @@ PathLike = str | os.PathLike[str]
 
 
 @contextmanager
-def atomic_path(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` once the block has succeeded."""
-    path = Path(path)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+def writing(path: Path) -> Iterator[None]:
+    """Report what the system refuses as a failure to write `path`."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield scratch
-        scratch.replace(path)
+        yield
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def _scratch_in(folder: Path) -> Path:
+    return folder / f".{uuid.uuid4().hex}.part"
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path`, and takes its permissions, once the block has succeeded."""
+    path = Path(path)
+    scratch = _scratch_in(path.parent)
+    try:
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if os.path.isfile(path):
+                scratch.touch(0o600)  # The old file may be private.
+            yield scratch
+            with suppress(OSError):  # There is no old file, or the file system has no permissions.
+                shutil.copymode(path, scratch)
+            scratch.replace(path)
     finally:
         if os.path.exists(scratch):
             scratch.unlink()
 
 
+def real_path(path: PathLike) -> Path:
+    """Like `Path.resolve`, which raises on a link to itself."""
+    return Path(os.path.realpath(path))
+
+
 def identity(path: Path) -> object:
-    """Equal for two names of one file, through links or on a file system that ignores case."""
-    if os.path.exists(path):
+    """Equal for two names of one file: through links, through folders yet to be made, or where case is ignored."""
+    if os.path.exists(path := real_path(path)):
         return (status := path.stat()).st_dev, status.st_ino
-    return str(path.resolve()).casefold()
+    return str(path).casefold()
 
 
 def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse a destination that is one of `inputs`, or that `atomic_path` could not write. Create nothing."""
-    if os.path.exists(path) and identity(path) in map(identity, inputs):
+    if os.path.exists(real_path(path)) and identity(path) in map(identity, inputs):
         raise InputError(f"cannot write {path}: it is an input")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if path.is_dir() or not folder.is_dir():
-        raise InputError(
-            f"cannot write {path}: " + ("it is a folder" if path.is_dir() else f"{folder} is not a folder")
-        )
-    try:
-        (probe := folder / f".{uuid.uuid4().hex}.part").touch()
+    if os.path.isdir(real_path(path)):
+        raise InputError(f"cannot write {path}: it is a folder")
+    folder = next(filter(os.path.lexists, path.absolute().parents))
+    if not os.path.isdir(folder):
+        raise InputError(f"cannot write {path}: {folder} is not a folder")
+    with writing(path):
+        for name in path.absolute().relative_to(folder).parts:
+            with suppress(FileNotFoundError):
+                (folder / name).lstat()  # Only the file system knows how long a name may be.
+        (probe := _scratch_in(folder)).touch()
         probe.unlink()
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
 def files_under(folder: Path) -> list[Path]:
-    """List the files of a folder and its subfolders in a fixed order, leaving out hidden ones."""
-    found = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    """List the files of a folder and its subfolders in a fixed order, leaving out hidden ones, pipes and devices.
+
+    Links are followed, but no folder is entered twice, nor one that contains the way to it. A broken link is listed,
+    so that reading it says what is wrong.
+    """
+    found: list[Path] = []
+    seen: set[Path] = set()
+    waiting = collections.deque([folder] if os.path.isdir(folder) else [])
+    while waiting:
+        if (real := real_path(current := waiting.popleft())) in seen:
+            continue
+        seen.add(real)
+        try:
+            paths = sorted(path for path in current.iterdir() if not path.name.startswith((".", "__MACOSX")))
+        except OSError as error:
+            warnings.warn(f"cannot read {current}: {error.strerror}", stacklevel=2)
+            continue
+        for path in paths:
+            if not os.path.isdir(path):
+                found += [path] if os.path.isfile(path) or not os.path.exists(path) else []
+            elif not path.is_symlink():
+                waiting.appendleft(path)  # Ahead of the links, so that a folder is listed under its own name.
+            elif real_path(path) not in {*real.parents, *real_path(folder).parents}:
+                waiting.append(path)
     return sorted(found)
 
 

@@ -1,13 +1,16 @@
 """The `epsam` command."""
 
 import argparse
+import contextlib
 import re
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
 from epsam_jax.app import convert_command, evaluate_command, runtime, serve_command, stylize_command, train_command
+from epsam_jax.app.console import complain, escape_what_cannot_be_encoded
 from epsam_jax.errors import InputError
 
 _COMMANDS = {
@@ -38,15 +41,18 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    escape_what_cannot_be_encoded()
     try:
         options = _parse(sys.argv[1:] if arguments is None else arguments)
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+        # Training saves on SIGTERM by itself, and until its loop starts it may wait for hosts where no handler runs.
+        signals = contextlib.nullcontext() if options.command == "train" else runtime.cleaning_up_on_signals()
+        with signals, warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
             with runtime.compilation_cache():
                 return _COMMANDS[options.command].run(options)
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
+    except (InputError, OSError) as error:
+        complain(f"error: {error}")
         return 2
-    except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
-        return 130
+    except KeyboardInterrupt as interrupt:
+        complain("interrupted")
+        return 128 + (interrupt.args[0] if isinstance(interrupt, runtime.Stopped) else signal.SIGINT)

@@ -8,9 +8,11 @@ from typing import Any
 
 import gradio as gr
 from PIL import Image
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from epsam_jax import examples
-from epsam_jax.errors import InputError
+from epsam_jax.errors import InputError, failing_alone
 from epsam_jax.stylizer import Stylizer
 from epsam_jax.stylizer.sizes import DEFAULT_MAX_SIDE, DEFAULT_STYLE_SIZE, STYLE_SIZES
 from epsam_jax.transport import DEFAULT_EPS, SWEEP_EPS
@@ -72,7 +74,8 @@ class Painter:
 
 def _in_words(action: Callable[[], tuple[Any, str]], settings: tuple[Any, ...]) -> tuple[Any, str]:
     try:
-        return action()
+        with failing_alone("paint"):
+            return action()
     except InputError as error:
         message = str(error)
         for upload in settings:
@@ -161,14 +164,15 @@ def build_page(stylizer: Stylizer) -> gr.Blocks:
     return page
 
 
-def launch(stylizer: Stylizer, port: int | None, open_browser: bool) -> gr.Blocks:
+def launch(stylizer: Stylizer, port: int | None) -> gr.Blocks:
     page = build_page(stylizer)
     try:
         page.launch(
             server_name="127.0.0.1",
             server_port=port,
             share=False,
-            inbrowser=open_browser,
+            # Or any site could reach the page, by pointing a name of its own at 127.0.0.1.
+            app_kwargs={"middleware": [Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])]},
             max_file_size=f"{MAX_UPLOAD_MB}mb",
             theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"]),  # No web fonts.
             footer_links=[],

@@ -1,9 +1,10 @@
-"""Process-wide settings that speed the commands up. The library itself never touches them."""
+"""Process-wide settings of the commands. The library itself never touches them."""
 
 import contextlib
 import ctypes
 import platform
 import re
+import signal
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -53,3 +54,28 @@ def compilation_cache() -> Iterator[None]:
         # JAX's own size limit fails for good on an entry that was written without it.
         if folder == Path(own_folder):
             trim_cache(folder.glob("*-cache"), _MAX_CACHE_BYTES)
+
+
+class Stopped(KeyboardInterrupt):
+    """A signal asked the command to stop. Its argument is the signal's number."""
+
+
+@contextlib.contextmanager
+def cleaning_up_on_signals() -> Iterator[None]:
+    """Have SIGTERM and a closed terminal unwind the command as Ctrl-C does, so that it removes its scratch files."""
+    named = (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP"))  # Windows has no SIGHUP.
+    numbers = [number for number in named if number and signal.getsignal(number) == signal.SIG_DFL]  # Mind `nohup`.
+
+    def handle_with(handler: Any) -> None:
+        for number in numbers:
+            signal.signal(number, handler)
+
+    def stop(number: int, _: object) -> None:
+        handle_with(signal.SIG_IGN)  # A closing terminal sends two, and the second would cut the cleaning short.
+        raise Stopped(number)
+
+    handle_with(stop)
+    try:
+        yield
+    finally:
+        handle_with(signal.SIG_DFL)

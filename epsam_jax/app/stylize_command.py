@@ -4,7 +4,6 @@ import argparse
 import functools
 import itertools
 import queue
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -14,8 +13,10 @@ from tqdm import tqdm
 
 from epsam_jax import examples
 from epsam_jax.app import runtime
-from epsam_jax.app.destinations import DEFAULT_FOLDER, Job, eps_label, plan_jobs
-from epsam_jax.errors import InputError
+from epsam_jax.app.console import complain, say
+from epsam_jax.app.destinations import DEFAULT_FOLDER, Job, claimed_outputs, eps_label, plan_jobs
+from epsam_jax.app.ledger import record_result
+from epsam_jax.errors import InputError, failing_alone
 from epsam_jax.media.layout import print_size
 from epsam_jax.media.reading import has_more_frames, peek_size, read_image
 from epsam_jax.media.video import is_video
@@ -81,19 +82,21 @@ class _Batch:
             self._idle.put(stylizer)
         self.cancelled = False
 
-    def run(self, job: Job, styles: list[PreparedStyle]) -> InputError | None:
+    def run(self, job: Job, styles: list[PreparedStyle]) -> str | None:
+        """Return what went wrong, if anything."""
         stylizer = self._idle.get()
         try:
-            (self._video if is_video(job.content) else self._picture)(stylizer, job, styles)
+            with failing_alone(f"paint {job.content}"):
+                (self._videos if is_video(job.content) else self._picture)(stylizer, job, styles)
         except InputError as error:
-            return error
+            return str(error)  # The error itself would hold on to the arrays of every frame that it passed.
         finally:
             self._idle.put(stylizer)
         return None
 
     def _note_reduction(self, path: Path, size: tuple[int, int]) -> None:
         if self._options.size is None and min(size) > DEFAULT_MAX_SIDE:
-            tqdm.write(
+            say(
                 f"Reduced {path} from {size[0]} x {size[1]} to a short side of {DEFAULT_MAX_SIDE}; --size full keeps it"
             )
 
@@ -101,31 +104,40 @@ class _Batch:
         content = read_image(job.content)
         inches = print_size(content)
         if has_more_frames(job.content):
-            tqdm.write(f"Painting only the first frame of {job.content}")
+            say(f"Painting only the first frame of {job.content}")
         self._note_reduction(job.content, content.size)
         content = fit_content(content, self._options.size)
         check_format(job.outputs[0], content)
         pictures = stylizer.sweep(content, styles, self._options.eps, size="full", **self._controls)
         if len(pictures) > 1:
             pictures.append(contact_sheet(pictures, [f"eps {eps_label(eps)}" for eps in self._options.eps]))
-        for index, (picture, path) in enumerate(zip(pictures, job.outputs, strict=True)):
-            write_image(picture, path, inches if index < len(self._options.eps) else None)  # The sheet is last.
-            tqdm.write(f"Wrote {path}")
+        with claimed_outputs(job) as outputs:
+            for index, (picture, path) in enumerate(zip(pictures, outputs, strict=True)):
+                write_image(picture, path, inches if index < len(self._options.eps) else None)  # The sheet is last.
+                _note_result(job, path)
 
-    def _video(self, stylizer: Stylizer, job: Job, styles: list[PreparedStyle]) -> None:
-        for eps, path in zip(self._options.eps, job.outputs, strict=True):
-            with tqdm(unit="frame", leave=False, disable=None) as progress:
+    def _videos(self, stylizer: Stylizer, job: Job, styles: list[PreparedStyle]) -> None:
+        with claimed_outputs(job) as outputs:
+            for eps, path in zip(self._options.eps, outputs, strict=True):
+                with tqdm(unit="frame", leave=False, disable=None) as progress:
+                    on_frame = functools.partial(self._on_frame, job, progress)
+                    size = self._options.size
+                    stylizer.video(job.content, path, styles, eps, size, on_frame=on_frame, **self._controls)
+                _note_result(job, path)
 
-                def on_frame(total: int | None, size: tuple[int, int]) -> None:
-                    if self.cancelled:
-                        raise KeyboardInterrupt
-                    if progress.total is None:
-                        self._note_reduction(job.content, size)
-                    progress.total = total or 0
-                    progress.update()
+    def _on_frame(self, job: Job, progress: tqdm, total: int | None, size: tuple[int, int]) -> None:
+        if self.cancelled:
+            raise KeyboardInterrupt
+        if progress.total is None:
+            self._note_reduction(job.content, size)
+        progress.total = total or 0
+        progress.update()
 
-                stylizer.video(job.content, path, styles, eps, self._options.size, on_frame=on_frame, **self._controls)
-            tqdm.write(f"Wrote {path}")
+
+def _note_result(job: Job, path: Path) -> None:
+    if job.is_among_inputs:
+        record_result(path)
+    say(f"Wrote {path}")
 
 
 def _run_jobs(jobs: list[Job], options: argparse.Namespace) -> int:
@@ -140,16 +152,17 @@ def _run_jobs(jobs: list[Job], options: argparse.Namespace) -> int:
             for paths, group in itertools.groupby(sorted(jobs, key=lambda job: job.styles), lambda job: job.styles):
                 members = list(group)
                 try:
-                    styles = [batch.stylizer.prepare_style(path, options.style_size) for path in paths]
+                    with failing_alone(f"read {', '.join(map(str, paths))}"):
+                        styles = [batch.stylizer.prepare_style(path, options.style_size) for path in paths]
                     outcomes = pool.map(batch.run, members, itertools.repeat(styles))
                 except InputError as error:
-                    outcomes = iter([error] * len(members))
+                    outcomes = iter([str(error)] * len(members))
                 for outcome in outcomes:
                     progress.update()
                     failed += outcome is not None
-                    if outcome and str(outcome) not in reported:
-                        reported.add(str(outcome))
-                        tqdm.write(f"error: {outcome}", file=sys.stderr)
+                    if outcome and outcome not in reported:
+                        reported.add(outcome)
+                        complain(f"error: {outcome}")
         finally:
             batch.cancelled = True
             pool.shutdown(cancel_futures=True)
@@ -166,10 +179,10 @@ def run(options: argparse.Namespace) -> int:
     check_controls(len(jobs[0].styles), len(masks), options.blend, options.strength)
     for name, example in (("content", examples.CONTENT), ("style", examples.STYLE)):
         if not getattr(options, name):
-            print(f"No --{name} given: using the bundled example {example.name}")
+            say(f"No --{name} given: using the bundled example {example.name}")
     if options.size is None or (options.size != "full" and options.size <= DEFAULT_MAX_SIDE):
         runtime.keep_freed_memory()
     failed = _run_jobs(jobs, options)
     if failed and len(jobs) > 1:
-        print(f"{failed} of {len(jobs)} results could not be made", file=sys.stderr)
+        complain(f"{failed} of {len(jobs)} results could not be made")
     return 1 if failed else 0

@@ -27,7 +27,7 @@ def address(stylizer, monkeypatch):
     monkeypatch.setattr(page, "MAX_UPLOAD_MB", 1)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    running = page.launch(stylizer, port, open_browser=False)
+    running = page.launch(stylizer, port)
     assert running.server.config.host == "127.0.0.1"
     yield running.local_url
     running.close()

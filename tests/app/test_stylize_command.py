@@ -81,6 +81,7 @@ def test_it_says_when_it_reduces_a_picture(command, monkeypatch):
         ("--model fancy", "not a shipped model"),
         ("--method sanet", "not trained for it"),
         ("--content photo.png --output photo.png", "it is an input"),
+        ("--content photo.png --output new/../photo.png", "it is an input"),
         ("--style photo.png --output link.png", "it is an input"),
         ("--output text.jpg/out.png", "text.jpg is not a folder"),
         ("--output out.xyz", "must end in"),
