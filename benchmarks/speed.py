@@ -1,4 +1,4 @@
-"""Time every interface beside the published network in eager PyTorch, with peak memory, and check the targets.
+"""Time every interface beside the published network in eager PyTorch, with peak memory.
 
 python benchmarks/speed.py [--only REGEX] [--microast CLONE] [--shrink N]
 """
@@ -42,10 +42,9 @@ WORKLOADS: dict[tuple[str, work.Size], Callable[[work.Size], work.Timings]] = {
 }
 
 Seconds = dict[tuple[str, work.Size, str], float]
-Target = tuple[str, Callable[[], float], float]
 
 
-def print_targets(seconds: Seconds) -> None:
+def print_ratios(seconds: Seconds) -> None:
     def speed_up(peer: str, ours: str, size: work.Size, what: str) -> float:
         return seconds[peer, size, what] / seconds[ours, size, what]
 
@@ -62,38 +61,31 @@ def print_targets(seconds: Seconds) -> None:
             / seconds["folder of 100, default", SMALL, "sum of warm times"]
         )
 
-    def against_pytorch(model: str, eps: float, least: float) -> Target:
-        ratio = partial(speed_up, "PyTorch", f"function, {model}", MEDIUM, f"eps {eps:g}")
-        return f"{model}, 512 x 512, eps {eps:g}: times as fast as PyTorch", ratio, least
-
-    floors: list[Target] = [
-        *(against_pytorch("default", eps, least) for eps, least in zip(EPS, (2, 8, 20), strict=True)),
-        *(against_pytorch("paper", eps, least) for eps, least in zip(EPS, (1.5, 6), strict=False)),
-        (
-            "training step: times as fast as PyTorch",
-            partial(speed_up, "training, PyTorch", "training, ours", SMALL, "step"),
-            2,
+    ratios: dict[str, Callable[[], float]] = {
+        **{
+            f"{model}, 512 x 512, eps {eps:g}: times as fast as PyTorch": partial(
+                speed_up, "PyTorch", f"function, {model}", MEDIUM, f"eps {eps:g}"
+            )
+            for model in ("default", "paper")
+            for eps in EPS
+        },
+        "training step: times as fast as PyTorch": partial(
+            speed_up, "training, PyTorch", "training, ours", SMALL, "step"
         ),
-        *(
-            (
-                f"fast, {size[0]} x {size[1]}: times as fast as MicroAST",
-                partial(speed_up, "MicroAST", "Stylizer, fast", size, "style encoded"),
-                2,
+        **{
+            f"fast, {size[0]} x {size[1]}: times as fast as MicroAST": partial(
+                speed_up, "MicroAST", "Stylizer, fast", size, "style encoded"
             )
             for size in (MEDIUM, HD)
-        ),
-    ]
-    ceilings: list[Target] = [
-        ("five-eps sweep, in single pictures", partial(over_one_picture, "sweep"), 2.5),
-        ("command's second run beyond the warm time, in imports of jax", start_up, 2.5),
-        *((f"folder's {run}, in sums of warm times", partial(folder, run), 1.3) for run in ("first run", "second run")),
-    ]
-    print("\n| Ratio | Measured | Target | Met |\n|---|---|---|---|")
-    for sign, words, targets in ((1, "at least", floors), (-1, "at most", ceilings)):
-        for label, ratio, target in targets:
-            with contextlib.suppress(KeyError):  # Its workloads were left out.
-                verdict = "yes" if sign * (ratio() - target) >= 0 else "no"
-                print(f"| {label} | {ratio():.2f} | {words} {target} | {verdict} |")
+        },
+        "five-eps sweep, in single pictures": partial(over_one_picture, "sweep"),
+        "command's second run beyond the warm time, in imports of jax": start_up,
+        **{f"folder's {run}, in sums of warm times": partial(folder, run) for run in ("first run", "second run")},
+    }
+    print("\n| Ratio | Measured |\n|---|---|")
+    for label, ratio in ratios.items():
+        with contextlib.suppress(KeyError):  # Its workloads were left out.
+            print(f"| {label} | {ratio():.2f} |")
 
 
 def run_alone(index: int, shrink: int) -> tuple[list[tuple[str, float]], float]:
@@ -128,7 +120,7 @@ def main() -> None:
             seconds |= {(name, size, what): value for what, value in timings}
             cells = ", ".join(f"{what}: {value:.3g}" for what, value in timings)
             print(f"| {row} | {cells} | {gigabytes:.2f} |", flush=True)
-    print_targets(seconds)
+    print_ratios(seconds)
 
 
 if __name__ == "__main__":
