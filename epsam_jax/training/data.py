@@ -37,6 +37,8 @@ class Samples:
         self._settings, self._seed = settings, seed
         self._source = open_source(settings.source)
         self._kept = [i for i in range(self._source.size) if not settings.holdout or (i + 1) % settings.holdout]
+        if not self._kept:
+            raise InputError(f"{settings.source}: no picture is left to train on with holdout {settings.holdout}")
         self._order = grain.MapDataset.source(self._kept).shuffle(seed).repeat()
         self.skipped: dict[int, str] = {}
         """Why each unusable entry met so far was skipped."""

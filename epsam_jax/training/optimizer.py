@@ -1,7 +1,6 @@
 """The optimizer: Adam with a rate per part of the model, and Muon for the decoder's inner kernels if asked."""
 
 import jax
-import jax.numpy as jnp
 import optax
 from jaxtyping import Array, PyTree
 
@@ -20,20 +19,22 @@ def part_rates(settings: Optimizer) -> dict[str, float]:
     }
 
 
-def rate_factor(settings: Optimizer, steps: int, step: Array) -> Array:
-    decay = {
-        "constant": jnp.ones(()),
-        "linear": 1 - (1 - settings.final_share) * step / steps,
-        "inverse": 1 / (1 + 5e-5 * step),
-    }[settings.schedule]
-    return jnp.minimum(1, (step + 1) / (settings.warmup_steps + 1)) * decay
+def rate_schedule(settings: Optimizer, steps: int, rate: float) -> optax.Schedule:
+    """Return `rate` times a linear warm-up, times the decay. Both begin at step 0."""
+    warm_up = optax.linear_schedule(1 / (settings.warmup_steps + 1), 1.0, settings.warmup_steps)
+    decays: dict[str, optax.Schedule] = {
+        "constant": optax.constant_schedule(rate),
+        "linear": optax.linear_schedule(rate, rate * settings.final_share, steps),
+        "inverse": lambda step: rate / (1 + 5e-5 * step),
+    }
+    return lambda step: warm_up(step) * decays[settings.schedule](step)
 
 
 def make_optimizer(settings: Optimizer, steps: int, params: PyTree) -> optax.GradientTransformation:
     """Build the optimizer for `params`, a dict of the parts that are trained."""
 
     def descend(rate: float) -> optax.GradientTransformation:
-        return optax.scale_by_schedule(lambda step: -rate * rate_factor(settings, steps, jnp.asarray(step)))
+        return optax.scale_by_learning_rate(rate_schedule(settings, steps, rate))
 
     def for_part(name: str) -> optax.GradientTransformation:
         momentum = 0.5 if name == "critic" else 0.9  # The critic's target moves.

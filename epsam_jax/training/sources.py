@@ -25,12 +25,12 @@ def _open_tfds(name: str) -> Source:
     tfds.core.utils.gcs_utils._is_gcs_disabled = True
     try:
         # A builder from files only reads what is already on disk.
-        find = tfds.builder_from_directory if Path(name).is_dir() else tfds.core.read_only_builder.builder_from_files
+        find = tfds.builder_from_directory if os.path.isdir(name) else tfds.core.read_only_builder.builder_from_files
         records = find(name).as_data_source(split="train", decoders={"image": tfds.decode.SkipDecoding()})
     except Exception as error:  # TFDS has no common error type.
         raise InputError(
             f"tfds:{name} is not prepared with a 'train' split of 'image' records; "
-            f"run: tfds build {name} --file_format=array_record"
+            f"install tensorflow, apache-beam and mlcroissant, and run: tfds build {name} --file_format=array_record"
         ) from error
 
     def read(index: int) -> Image.Image:
@@ -42,7 +42,7 @@ def _open_tfds(name: str) -> Source:
 def open_source(name: str) -> Source:
     if name.startswith("tfds:"):
         return _open_tfds(name.removeprefix("tfds:"))
-    if not Path(name).is_dir():
+    if not os.path.isdir(name):
         raise InputError(f"{name}: no such folder")
     if not (paths := files_under(Path(name))):
         raise InputError(f"{name}: the folder holds no files")

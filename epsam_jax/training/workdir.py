@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ from epsam_jax.weights import load_model, save_model
 CHECKPOINT_VERSION = 1
 MODEL_FILE, RECORD_FILE = "model.safetensors", "config.json"
 _SOURCES = ("content.source", "style.source")
+_DAMAGED_METADATA = (json.JSONDecodeError, UnicodeDecodeError, FileNotFoundError)
+_DAMAGED_ARRAYS = ("DATA_LOSS", "OUT_OF_RANGE", "NOT_FOUND")  # TensorStore's statuses for changed, cut and lost files.
 
 
 def _settings(config: Config) -> dict[str, Any]:
@@ -57,6 +60,20 @@ def recorded_config(path: Path, config: Config) -> Config:
     return changed(config, unflatten_dict(settings, sep="."))
 
 
+def _check_readable(folder: Path) -> None:
+    """Orbax would take a file that it may not read for a missing one."""
+    try:
+        for entry in folder.iterdir():
+            if entry.is_dir():
+                _check_readable(entry)
+            else:
+                entry.open("rb").close()
+    except FileNotFoundError:
+        pass  # No checkpoint yet, or damage that restoring will name.
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
+
+
 def check_workdir(path: Path, config: Config, pictures: list[int]) -> None:
     """Refuse a folder that holds anything that this run would overwrite, unless it is this run's own."""
     if not os.path.exists(path / RECORD_FILE):
@@ -74,6 +91,7 @@ def check_workdir(path: Path, config: Config, pictures: list[int]) -> None:
             f"{path} belongs to a run with another config ({'; '.join(list(changes.values())[:4])}); "
             "choose another --workdir" + ("" if changes.keys() & _SOURCES else ", or resume it with --as-recorded")
         )
+    _check_readable(path / "checkpoints")
 
 
 def _start_paths(path: Path) -> list[Path]:
@@ -125,8 +143,10 @@ class Workdir:
         try:
             return self._checkpointer.load(self.first_step, jax.device_get(like))
         except Exception as error:  # Orbax and TensorStore have no common error type.
-            folder = self.path / "checkpoints" / str(self.first_step)
-            raise InputError(f"{folder} is damaged; remove it to resume from the checkpoint before") from error
+            folder, cause = self.path / "checkpoints" / str(self.first_step), error.__cause__ or error
+            if isinstance(cause, _DAMAGED_METADATA) or str(cause).startswith(_DAMAGED_ARRAYS):
+                raise InputError(f"{folder} is damaged; remove it to resume from the checkpoint before") from error
+            raise InputError(f"cannot restore {folder}: {textwrap.shorten(f'{cause!r}', 200)}") from error
 
     def save(self, step: int, state: PyTree) -> None:
         self._checkpointer.save(step, jax.device_get(state))

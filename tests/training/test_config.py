@@ -95,6 +95,8 @@ def test_overrides_take_the_settings_type():
         ("--config.content.crop=30", "multiple of 8"),
         ("--config.model.decoder=unet", "unknown decoder"),
         ("--config.style.source=nowhere", "nowhere: no such folder"),
+        pytest.param(f"--config.style.source={'n' * 300}", "no such folder", id="long name"),
+        ("--config.style.holdout=1", "no picture is left"),
         ("--config.encoder_weights=nothing.pth", "no such file"),
         ("--config=missing.py", "missing.py: no such file"),
         ("--num-processes=2", "--coordinator"),

@@ -46,6 +46,29 @@ def test_bad_files_are_skipped_and_counted(folder):
     assert (99, 99, 99) in colours_seen(samples_of(folder, skip_grey=False), 10)
 
 
+def test_no_picture_link_or_name_ends_a_run_or_counts_twice(folder):
+    (folder / "itself.png").symlink_to("itself.png")
+    (folder / "nowhere.png").symlink_to("missing.png")
+    (folder / "too long.png").symlink_to("n" * 300)
+    for name in ("loop", "another loop"):
+        (folder / name).symlink_to(".")
+    os.mkfifo(folder / "pipe.png")
+    (folder / "script.jpg").write_text("%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 50 50\n")
+    odd = {
+        "garbled.png": ((50, 40), {"exif": b"Exif\0\0MM\0*\xff\xff"}),
+        "Звёздная ночь.png": ((50, 40), {}),
+        os.fsdecode(b"caf\xe9.png"): ((50, 40), {}),
+        "n" * 251 + ".png": ((50, 40), {}),
+        "ribbon.png": ((32, 20_001), {}),
+    }
+    colours = [(250, 40 * index, 10) for index in range(len(odd))]
+    for colour, (name, (size, options)) in zip(colours, odd.items(), strict=True):
+        Image.new("RGB", size, colour).save(folder / name, **options)
+    samples = samples_of(folder)
+    assert set(colours_seen(samples, len(samples))) == {*COLOURS, *colours}
+    assert len(samples) - len(samples.skipped) == len(COLOURS) + len(odd)
+
+
 def test_a_folder_with_no_usable_picture_is_refused(tmp_path):
     (tmp_path / "notes.txt").write_text("hello")
     with pytest.raises(ea.InputError, match="no usable picture"):

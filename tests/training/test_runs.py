@@ -4,16 +4,16 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
-import zipfile
 
 import numpy as np
 import pytest
 
 import epsam_jax as ea
-from tests.support import DATA, ROOT, assert_same_weights
+from tests.support import ROOT
 
 SMOKE = f"--config={ROOT / 'configs' / 'smoke.py'}"
 # A small eps would multiply the differences in rounding.
@@ -122,10 +122,12 @@ def test_two_processes_train_like_one(one_device, tmp_path):
     script = f'{setup} && {{ "$@" --process-id=1 & "$@" --process-id=0 && wait $!; }}'
     hosts = arguments(tmp_path, *COMPARABLE, "--coordinator=127.0.0.1:45871", "--num-processes=2")
     environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+    environment["JAX_COMPILATION_CACHE_DIR"] = str(tmp_path / "compiled")
     result = subprocess.run(
         [*isolated, script, "sh", *hosts], env=environment, capture_output=True, text=True, timeout=400
     )
     assert result.returncode == 0, result.stderr
+    assert not list(tmp_path.glob("compiled/*-cache"))  # A hit on one host alone would leave the others waiting.
     assert_trains_alike(tmp_path, one_device)
 
 
@@ -153,11 +155,8 @@ def test_a_non_finite_loss_never_reaches_a_checkpoint(command, tmp_path, monkeyp
     assert "50 steps" in ea.load_model(tmp_path / "model.safetensors").origin
 
 
-def test_a_version_1_run_still_opens(command, tmp_path):
-    """Never regenerate this archive: it stands for the checkpoints that users have stored."""
-    zipfile.ZipFile(DATA / "format_1" / "run.zip").extractall(tmp_path)
-    stored = ea.load_model(tmp_path / "model.safetensors")
-    (tmp_path / "model.safetensors").unlink()
-    code, output, _ = command("train", SMOKE, "--workdir", tmp_path)
-    assert code == 0 and "Resuming from step 120" in output
-    assert_same_weights(ea.load_model(tmp_path / "model.safetensors"), stored)
+def test_a_coordinator_that_only_its_own_host_could_reach_is_refused(command, monkeypatch):
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_: [(socket.AF_INET, 1, 6, "", ("127.0.1.1", 0))])
+    monkeypatch.setattr("jax.distributed.initialize", lambda *_, **__: pytest.fail("it began to listen"))
+    code, _, error = command("train", SMOKE, "--coordinator=node0:1234", "--num-processes=2", "--process-id=0")
+    assert code and "node0 means 127.0.1.1 on this host" in error

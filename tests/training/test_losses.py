@@ -1,0 +1,150 @@
+"""Every loss against its formula, written out in NumPy and double precision."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import pytest
+from PIL import Image
+
+from epsam_jax.nn.encoder import TAPS
+from epsam_jax.perceptual import describe, gram_distance
+from epsam_jax.training.config import Loss
+from epsam_jax.training.critic import Critic, critic_terms
+from epsam_jax.training.losses import imitation, loss_terms
+
+SIDE, EPS = 32, 0.03  # 32 x 32 is as many pixels as the colour loss samples.
+TERMS = [field.name for field in dataclasses.fields(Loss) if field.name not in ("network", "imitation", "adversarial")]
+
+
+class Picture(NamedTuple):
+    image: np.ndarray
+    maps: dict
+
+
+def random_picture(seed, contrast):
+    rng = np.random.default_rng(seed)
+    maps = {tap: rng.exponential(1 + seed, (SIDE >> block, SIDE >> block, 5)) for block, tap in enumerate(TAPS)}
+    return Picture(0.5 + contrast * rng.normal(size=(SIDE, SIDE, 3)), maps)
+
+
+RESULT, PHOTO, PAINTING = random_picture(0, 0.4), random_picture(1, 0.2), random_picture(2, 0.1)
+
+
+def pool(x, side):
+    return x.reshape(len(x) // side, side, -1, side, *x.shape[2:]).mean((1, 3))
+
+
+def standardized(x, axes=(0, 1)):
+    return (x - x.mean(axes)) / np.sqrt(x.var(axes) + 1e-2)
+
+
+def saliency(tap):
+    return (standardized(PHOTO.maps[tap]) ** 2).mean(-1)
+
+
+def cosine_distances(tap):
+    a, b = standardized(RESULT.maps[tap]), standardized(PHOTO.maps[tap])
+    return 1 - (a * b).sum(-1) / np.linalg.norm(a, axis=-1) / np.linalg.norm(b, axis=-1)
+
+
+def over_taps(distance):
+    return np.array([distance(*(side.maps[tap].reshape(-1, 5) for side in (RESULT, PAINTING))) for tap in TAPS])
+
+
+def statistics(x, y):
+    return ((x.mean(0) - y.mean(0)) ** 2 + (x.std(0, ddof=1) - y.std(0, ddof=1)) ** 2).mean()
+
+
+def gram(x, y):
+    g, h = x.T @ x / len(x), y.T @ y / len(y)
+    return ((g - h) ** 2).sum() / ((g**2).sum() + (h**2).sum())
+
+
+def centred_gram(x, y):
+    return gram(x - x.mean(0), y - y.mean(0))
+
+
+def colour():
+    directions = np.random.default_rng(1).normal(size=(3, 12))
+    a, b = (np.sort(side.image.reshape(-1, 3) @ directions, axis=0) for side in (RESULT, PAINTING))
+    return np.abs((a - b) / np.linalg.norm(directions, axis=0)).mean()
+
+
+def high_pass(picture):
+    tone = pool(picture.image.mean(-1), 2)
+    return tone - Image.fromarray(pool(tone, 4).astype(np.float32)).resize(tone.shape, Image.Resampling.BILINEAR)
+
+
+def shading():
+    a, b = high_pass(RESULT), high_pass(PHOTO)
+    return 1 - (a * b).mean() / np.sqrt(((a**2).mean() + 1e-5) * ((b**2).mean() + 1e-5))
+
+
+def legibility():
+    result, photo, painting = map(high_pass, (RESULT, PHOTO, PAINTING))
+    power, weights = pool(photo**2, 4) + 1e-5, saliency("relu4_1") ** 2
+    contrast = pool(result * photo, 4) / np.sqrt(power) / np.sqrt((painting**2).mean() + 1e-4)
+    shortfall = 1.3 * np.sqrt(power / (power + power.mean() + 1e-4)) - contrast
+    assert shortfall.min() < 0 < shortfall.max()  # Both sides of the hinge.
+    return (weights * shortfall.clip(0) ** 2).mean() / (weights.mean() + 1e-2)
+
+
+def dappling():
+    result, photo = (
+        np.array([np.abs(np.diff(pool(side.image, 8), axis=axis)).mean(-1).ravel() for axis in (0, 1)])
+        for side in (RESULT, PHOTO)
+    )
+    return (result * np.exp(-photo / 0.04)).mean() * EPS / (EPS + 0.1)
+
+
+FORMULAS = {
+    "content": lambda: ((RESULT.maps["relu4_1"] - PHOTO.maps["relu4_1"]) ** 2).mean(),
+    "structure": lambda: cosine_distances("relu4_1").mean(),
+    "fine_structure": lambda: cosine_distances("relu3_1").mean(),
+    "salient_structure": lambda: np.mean([(saliency(tap) * cosine_distances(tap)).mean() for tap in TAPS[2:]]),
+    "statistics": lambda: over_taps(statistics).sum(),
+    "gram": lambda: over_taps(gram).mean(),
+    "centred_gram": lambda: over_taps(centred_gram).mean(),
+    "colour": colour,
+    "overshoot": lambda: ((np.abs(RESULT.image - 0.5) - 0.5).clip(0) ** 2).mean(),
+    "dappling": dappling,
+    "shading": shading,
+    "legibility": legibility,
+}
+
+
+@pytest.fixture(scope="module")
+def terms():
+    weights = Loss(**dict.fromkeys(TERMS, 2.0))
+    return jax.jit(lambda *sides: loss_terms(weights, *(describe(*x) for x in sides), EPS))(RESULT, PHOTO, PAINTING)
+
+
+@pytest.mark.parametrize("name", TERMS)
+def test_a_term_follows_its_formula(terms, name):
+    assert terms[name] == pytest.approx(FORMULAS[name](), rel=1e-4) and terms[name] > 1e-3
+
+
+def test_the_gram_matrices_own_gradient_rule_gives_the_formulas_slope():
+    def distance(maps):
+        return gram_distance(describe(RESULT.image, maps), describe(*PAINTING), centred=True)
+
+    gradient, x, y = jax.jit(jax.grad(distance))(RESULT.maps), RESULT.maps["relu3_1"], PAINTING.maps["relu3_1"]
+    direction = PHOTO.maps["relu3_1"]
+    ahead, behind = (centred_gram((x + t * direction).reshape(-1, 5), y.reshape(-1, 5)) for t in (1e-5, -1e-5))
+    assert np.vdot(gradient["relu3_1"], direction) == pytest.approx((ahead - behind) / 2e-5 / len(TAPS), rel=1e-3)
+
+
+def test_imitation_is_the_variance_that_no_linear_map_explains():
+    student, unrelated = np.random.default_rng(0).normal(size=(2, 4, 30, 30, 6)).astype("f")
+    teacher = np.concatenate([3 * student[..., ::-1] + 1, unrelated[..., :2]], -1)
+    assert jax.jit(imitation)({"relu4_1": student}, {"relu4_1": teacher}) == pytest.approx(2 / 8, abs=0.01)
+
+
+def test_the_adversarial_terms_are_the_relativistic_average_loss(monkeypatch):
+    fake, real = np.random.default_rng(0).normal(size=(2, 3, 4, 4, 1))
+    monkeypatch.setattr(Critic, "apply", lambda self, params, verdicts, paintings: [verdicts])
+    leads = np.stack([real.mean((1, 2), keepdims=True) - fake, real - fake.mean((1, 2), keepdims=True)])
+    expected = [np.log1p(np.exp(sign * leads)).mean() for sign in (1, -1)]
+    np.testing.assert_allclose(critic_terms({}, fake, real), expected, rtol=1e-5)
