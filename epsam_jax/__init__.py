@@ -3,9 +3,10 @@
 from epsam_jax._release import __version__
 from epsam_jax.errors import ConvergenceWarning, InputError
 from epsam_jax.media.reading import read_image
-from epsam_jax.model.methods import METHODS, Method, assign_and_mix, mix
+from epsam_jax.model.methods import METHODS, Method
 from epsam_jax.model.model import Architecture, Model, init_model
 from epsam_jax.model.pipeline import decode, encode, stylize, transfer_features
+from epsam_jax.model.vectors import assign_and_mix, mix
 from epsam_jax.stylizer import PreparedContent, PreparedStyle, Stylizer
 from epsam_jax.transport import Transport, apply_transport, assign, assignment_matrix, entropy, sinkhorn
 from epsam_jax.weights import load_model, save_model

@@ -12,11 +12,12 @@ LAYERS += ["weights", "media", "stylizer", "training", "evaluation", "app"]
 
 
 def test_imports_point_one_way():
-    for path in (ROOT / "epsam_jax").glob("*/*.py"):
+    for path in (ROOT / "epsam_jax").glob("*/**/*.py"):
+        layer = path.relative_to(ROOT).parts[1]
         imports = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
         for name in (f"{node.module}.{alias.name}" for node in imports for alias in node.names):
             if name.startswith("epsam_jax."):
-                assert LAYERS.index(name.split(".")[1]) <= LAYERS.index(path.parent.name), f"{path} imports {name}"
+                assert LAYERS.index(name.split(".")[1]) <= LAYERS.index(layer), f"{path} imports {name}"
 
 
 def test_importing_loads_nothing_heavy_and_changes_no_setting():

@@ -19,7 +19,7 @@ from epsam_jax.evaluation.protocol import DEFINITIONS, Protocol, artist_of, pict
 from epsam_jax.model.methods import plan_matrix
 from epsam_jax.model.model import Model
 from epsam_jax.model.pipeline import activate, encode, solve_features, stylize, with_method
-from epsam_jax.model.transfer import cost_vectors, key_map
+from epsam_jax.model.variant import Knobs
 from epsam_jax.nn.encoder import Features
 from epsam_jax.perceptual import Description, content_distance, describe, rescale_encoder, statistics_distance
 from epsam_jax.transport import DEFAULT_EPS, entropy, unit
@@ -31,10 +31,10 @@ BASELINES = ("adain", "dfr", "sanet")
 @jax.jit
 def _entropy(model: Model, content: Features, style: Features, eps: Array) -> tuple[Array, Array]:
     """Return the entropy, and whether the solve converged."""
-    cells, plan, _, origin, _ = solve_features(model, content, style, eps)
-    vectors = cost_vectors(model, key_map(content), cells, plan, origin)
-    converged = jnp.array(True) if plan.transport is None else plan.transport.converged
-    return entropy(plan_matrix(model.architecture.method, *vectors, plan.transport)), converged
+    painting, solution, place = solve_features(model, content, style, Knobs(eps))
+    vectors = model.variant.cost_vectors(content[model.variant.key_level], painting, solution, place.origin)
+    converged = jnp.array(True) if solution.transport is None else solution.transport.converged
+    return entropy(plan_matrix(model.architecture.method, *vectors, solution.transport)), converged
 
 
 @jax.jit
@@ -88,7 +88,7 @@ def _summary(samples: list[dict[str, Any]]) -> dict[str, Any]:
 def evaluate(protocol: Protocol) -> dict[str, Any]:
     """Return the protocol, a summary and the samples for each setting, and the diversity, ready for JSON."""
     model = load_model(protocol.model)
-    model.architecture.build_decoder()
+    model.require_decoder()
     contents, styles = (
         list(itertools.islice(pictures_in(folder, protocol.size), protocol.pairs))
         for folder in (protocol.content, protocol.style)

@@ -9,20 +9,32 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from epsam_jax.errors import InputError
-from epsam_jax.nn.moments import Moments, measure, rescale, standardize
-from epsam_jax.transport import DEFAULT_EPS, SolverOptions, Transport, apply_transport, assignment_matrix, sinkhorn
-from epsam_jax.transport.problem import EXACT, MEMORY_BUDGET, as_float, block_rows, fold_rows, unit
+from epsam_jax.model.settings import Settings, within
+from epsam_jax.nn.moments import Moments, measure, standardize
+from epsam_jax.transport import (
+    EXACT,
+    MEMORY_BUDGET,
+    SolverOptions,
+    Transport,
+    apply_transport,
+    assignment_matrix,
+    block_rows,
+    fold_rows,
+    sinkhorn,
+    unit,
+)
 
 
 @dataclasses.dataclass(frozen=True)
-class Method:
+class Method(Settings):
     assignment: Literal["sinkhorn", "flat", "nearest", "attention"] = "sinkhorn"
     mixing: Literal["quality", "statistics", "constant"] = "quality"
-    beta: float = 1.0
+    beta: float = within(1.0, -100, 100)
     """The constant of constant mixing."""
-    plan_gradient: bool = True
+    plan_gradient: bool = within(True, 0, 1)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for name, value in (("assignment", self.assignment), ("mixing", self.mixing)):
             if value not in (choices := get_args(Method.__annotations__[name])):
                 raise InputError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
@@ -104,69 +116,8 @@ def cosine_distance(a: Array, b: Array) -> Array:
     return 1 - jnp.sum(unit(a) * unit(b), axis=-1, keepdims=True)
 
 
-def gate_logit(content: Array, assigned: Array, w: ArrayLike, b: ArrayLike) -> Array:
-    """Eq. 15 before its sigmoid."""
-    return w * cosine_distance(content, assigned) + b
-
-
-def content_term(method: Method, content: Array, content_moments: Moments, style_moments: Moments) -> Array:
-    """Return phi(content)."""
-    return content if method.mixing == "constant" else rescale(content, content_moments, style_moments)
-
-
-def add_content(method: Method, term: Array, assigned: Array, gate: Array) -> Array:
-    """Return assigned + M * phi(content), given the `content_term`."""
-    shares: dict[str, ArrayLike] = {"quality": gate, "statistics": 1, "constant": method.beta}
-    return assigned + shares[method.mixing] * term
-
-
-def mix(
-    content: Float[ArrayLike, "n d"],
-    style: Float[ArrayLike, "m d"],
-    assigned: Float[ArrayLike, "n d"],
-    w: ArrayLike = 1.0,
-    b: ArrayLike = 0.0,
-    *,
-    method: str | Method = "epsam",
-) -> Float[Array, "n d"]:
-    """Add content back where the assignment lost it (Eqs. 11 and 15).
-
-        gate = sigmoid(w * (1 - cos(content, assigned)) + b)
-        out  = assigned + gate * std(style) * (content - mean(content)) / std(content)
-
-    >>> vectors = jnp.eye(2)
-    >>> mix(vectors, vectors, vectors, b=-100.0).tolist()
-    [[1.0, 0.0], [0.0, 1.0]]
-    """
-    content, style, assigned, method = as_float(content), as_float(style), as_float(assigned), as_method(method)
-    term = content_term(method, content, measure(content), measure(style))
-    return add_content(method, term, assigned, jax.nn.sigmoid(gate_logit(content, assigned, w, b)))
-
-
-def assign_and_mix(
-    content: Float[ArrayLike, "n d"],
-    style: Float[ArrayLike, "m d"],
-    eps: ArrayLike = DEFAULT_EPS,
-    w: ArrayLike = 1.0,
-    b: ArrayLike = 0.0,
-    *,
-    method: str | Method = "epsam",
-    **options: Unpack[SolverOptions],
-) -> Float[Array, "n d"]:
-    """The whole transfer function (Eq. 2) on two sets of vectors, for any of `METHODS`.
-
-    >>> content, style = jnp.array([[0.0], [2.0]]), jnp.array([[10.0], [30.0]])
-    >>> assign_and_mix(content, style, method="adain").round().tolist()
-    [[10.0], [30.0]]
-    """
-    content, style, method = as_float(content), as_float(style), as_method(method)
-    content_weights, style_weights = (
-        None if weights is None else as_float(weights)
-        for weights in (options.get("content_weights"), options.get("style_weights"))
-    )
-    moments = measure(content, content_weights), measure(style, style_weights)
-    transport = solve_plan(method, content, style, eps, **options)
-    budget = options.get("memory_budget", MEMORY_BUDGET)
-    assigned = apply_plan(method, content, style, style, transport, style_weights, moments[0], budget)
-    term = content_term(method, content, *moments)
-    return add_content(method, term, assigned, jax.nn.sigmoid(gate_logit(content, assigned, w, b)))
+def content_term(method: Method, content: Array, rescaled: Array, gate: Array) -> Array:
+    """Return M * phi(content), given the content with the style's spread and the gate of Eq. 15."""
+    if method.mixing == "constant":
+        return method.beta * content
+    return gate * rescaled if method.mixing == "quality" else rescaled

@@ -5,6 +5,7 @@ share one compiled program: `extent` is the picture's (rows, columns) on that ma
 """
 
 import itertools
+from typing import TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,6 +14,16 @@ from jaxtyping import Array, Int
 CELL = 8
 
 Extent = Int[Array, "2"]
+AnyArray = TypeVar("AnyArray", Array, np.ndarray)
+
+
+def all_cells(x: Array, stride: int) -> Extent:
+    """Return the extent in cells of a map with no padding, whose vectors are `stride` pixels apart."""
+    return jnp.array(x.shape[-3:-1]) * stride // CELL
+
+
+def as_rows(x: AnyArray) -> AnyArray:
+    return x.reshape(-1, x.shape[-1])
 
 
 def reflected(positions: np.ndarray, size: Array) -> Array:
@@ -120,14 +131,20 @@ def cut_patches(image: Array, extent: Extent) -> Array:
     return jnp.concatenate([shifted[:-1, :-1], shifted[:-1, 1:], shifted[1:, :-1], shifted[1:, 1:]], -1)
 
 
-def join_patches(patches: Array, cells: Extent) -> Array:
-    """Overlap the patches of `cut_patches` with soft edges."""
+def patch_centres(patches: Array) -> Array:
+    """Return each cell's own pixels, as `space_to_depth` orders them, from rows of `cut_patches`."""
+    squares = depth_to_space(patches.reshape(len(patches), 2, 2, -1), CELL)
+    return squares[:, CELL // 2 : -CELL // 2, CELL // 2 : -CELL // 2].reshape(len(patches), -1)
+
+
+def join_patches(patches: Array, cells: Extent, power: float = 1.5) -> Array:
+    """Overlap the patches of `cut_patches` under a sine window to this `power`."""
     rows, columns, _ = patches.shape
     padded = jnp.pad(jnp.where(inside(patches.shape, cells)[..., None], patches, 0), [(1, 1), (1, 1), (0, 0)])
     quarters = jnp.split(padded, 4, -1)
-    # Between a window whose overlaps sum to 1 (right for patches that agree) and one whose squares do
+    # 1.5 lies between a window whose overlaps sum to 1 (right for patches that agree) and one whose squares do
     # (right for unrelated patches): either extreme shows the grid as a ripple in contrast.
-    window = (np.sin(np.pi * (np.arange(2 * CELL) + 0.5) / (2 * CELL)) ** 1.5).astype(np.float32).reshape(2, CELL)
+    window = (np.sin(np.pi * (np.arange(2 * CELL) + 0.5) / (2 * CELL)) ** power).astype(np.float32).reshape(2, CELL)
     shifted = [
         quarter[1 - i : rows + 2 - i, 1 - j : columns + 2 - j]
         * np.outer(window[i], window[j]).repeat(quarter.shape[-1] // CELL**2)

@@ -11,7 +11,6 @@ from epsam_jax.nn.grid import mix_colours
 from epsam_jax.transport import EXACT
 
 VARIANCE_FLOOR = 1e-5  # The authors' value.
-_COLOUR_NOISE = 2e-4  # Colour differences below this variance are compression noise, not worth stretching.
 
 
 class Moments(NamedTuple):
@@ -79,9 +78,12 @@ def normalize(x: Array, moments: Moments, floor: float) -> Array:
     return (x - moments.mean) * jax.lax.rsqrt(moments.variance + floor)
 
 
-def rescale(x: Array, source: Moments, target: Moments) -> Array:
-    """Centre x and give it the target's spread: std(y) * (x - mean(x)) / std(x), or the same with RGB covariances."""
+def rescale(x: Array, source: Moments, target: Moments, colour_noise: float = 2e-4) -> Array:
+    """Centre x and give it the target's spread: std(y) * (x - mean(x)) / std(x), or the same with RGB covariances.
+
+    Colour differences with a variance below `colour_noise` are not stretched.
+    """
     if source.variance.ndim == 1:
         return standardize(x, source) * deviation(target)
-    recolouring = matrix_roots(source.variance, _COLOUR_NOISE)[1] @ matrix_roots(target.variance)[0]
+    recolouring = matrix_roots(source.variance, colour_noise)[1] @ matrix_roots(target.variance)[0]
     return mix_colours(x - source.mean, recolouring)

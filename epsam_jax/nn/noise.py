@@ -7,8 +7,6 @@ from jaxtyping import Array
 
 from epsam_jax.nn.grid import Extent
 
-_FLOW_SPACING = 5  # Cells between independent values.
-
 
 def _hashed(row: Array, column: Array, channel: Array) -> Array:
     """Uniform with variance 1. An integer hash, not jax.random, whose streams depend on settings and on the shape."""
@@ -35,13 +33,13 @@ def gumbel_noise(shape: tuple[int, ...]) -> Array:
     return -jnp.log(-jnp.log(jnp.clip(uniform, 1e-7, 1 - 1e-7)))
 
 
-def smooth_noise(shape: tuple[int, ...], origin: Extent) -> Array:
-    """Return a map of variance 1 that changes over about five cells."""
+def smooth_noise(shape: tuple[int, ...], origin: Extent, spacing: int = 5) -> Array:
+    """Return a map of variance 1 whose independent values are `spacing` apart."""
     row, column, channel = _places(shape, origin)
     # Each channel has its own lattice, so that none shows.
     knots = []
-    for place in (row + channel, column + channel // _FLOW_SPACING):
-        knot, share = place // _FLOW_SPACING, (place % _FLOW_SPACING).astype(jnp.float32) / _FLOW_SPACING
+    for place in (row + channel, column + channel // spacing):
+        knot, share = place // spacing, (place % spacing).astype(jnp.float32) / spacing
         norm = jax.lax.rsqrt((1 - share) ** 2 + share**2)
         knots.append([(knot, (1 - share) * norm), (knot + 1, share * norm)])
     corners = [u * v * _hashed(i, j, channel + 2**16) for i, u in knots[0] for j, v in knots[1]]

@@ -1,6 +1,5 @@
 """The host side: sweeps, blends, masks, tiles and video."""
 
-from epsam_jax.stylizer.engine import PreparedContent
-from epsam_jax.stylizer.stylizer import PreparedStyle, Stylizer
+from epsam_jax.stylizer.stylizer import PreparedContent, PreparedStyle, Stylizer
 
 __all__ = ["PreparedContent", "PreparedStyle", "Stylizer"]

@@ -14,28 +14,29 @@ from epsam_jax.stylizer.shapes import Shape, is_whole, padded_shape, round_up
 TILE_CELLS = 128
 _ALIGNMENT = 4  # Cells. Windows that start on Winograd's tile boundaries round as the whole picture does.
 
-Cells = tuple[slice, slice]
+Area = tuple[slice, slice]
+"""Rows and columns."""
 
 
 class Window(NamedTuple):
-    cells: Cells
-    """What the networks see."""
-    core: Cells
+    seen: Area
+    """The cells that the networks see."""
+    core: Area
     """The part that is far enough from a cut to be exact. The cores of all windows tile the picture."""
     shape: Shape
     """Of the padded array, in cells."""
 
     @property
     def origin(self) -> np.ndarray:
-        return np.array([span.start for span in self.cells], np.int32)
+        return np.array([span.start for span in self.seen], np.int32)
 
     @property
     def extent(self) -> np.ndarray:
-        return np.array([span.stop - span.start for span in self.cells], np.int32)
+        return np.array([span.stop - span.start for span in self.seen], np.int32)
 
     @property
-    def local_core(self) -> Cells:
-        rows, columns = (slice(c.start - w.start, c.stop - w.start) for c, w in zip(self.core, self.cells, strict=True))
+    def local_core(self) -> Area:
+        rows, columns = (slice(c.start - w.start, c.stop - w.start) for c, w in zip(self.core, self.seen, strict=True))
         return rows, columns
 
     def core_of(self, per_cell: np.ndarray) -> np.ndarray:
@@ -45,8 +46,8 @@ class Window(NamedTuple):
         return local
 
 
-def in_pixels(cells: Cells) -> Cells:
-    rows, columns = (slice(span.start * CELL, span.stop * CELL) for span in cells)
+def in_pixels(area: Area) -> Area:
+    rows, columns = (slice(span.start * CELL, span.stop * CELL) for span in area)
     return rows, columns
 
 
@@ -100,8 +101,15 @@ class Canvas:
         """What the encoder is shown."""
 
     def pixels(self, window: Window) -> np.ndarray:
-        part = self.seen[in_pixels(window.cells)]
+        part = self.seen[in_pixels(window.seen)]
         part = np.pad(part, [(0, -side % CELL) for side in part.shape[:2]] + [(0, 0)], "symmetric")
         return np.pad(
             part, [(0, cells * CELL - side) for cells, side in zip(window.shape, part.shape, strict=False)] + [(0, 0)]
         )
+
+    def as_image(self, rgb: np.ndarray) -> Image.Image:
+        """Return a result with the picture's own transparency."""
+        image = Image.fromarray(rgb)
+        if self.alpha:
+            image.putalpha(self.alpha)
+        return image

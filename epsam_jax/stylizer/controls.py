@@ -4,18 +4,17 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from PIL import Image, ImageChops
 
 from epsam_jax.errors import InputError
 from epsam_jax.media.reading import ImageLike, as_image
-from epsam_jax.model.transfer import Style, blend_styles
+from epsam_jax.model.model import Model
+from epsam_jax.model.variant import Style
+from epsam_jax.stylizer.engine import blend_styles
 
 EPS_LIMITS = (1e-6, 1e6)
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-
-_blend = jax.jit(blend_styles)
 
 
 class Region(NamedTuple):
@@ -23,6 +22,13 @@ class Region(NamedTuple):
     mask: Image.Image | None
     share: float
     """Its weight where masks overlap."""
+
+
+class Finish(NamedTuple):
+    """How the painted layers meet the photograph."""
+
+    strength: float = 1.0
+    preserve_color: bool = False
 
 
 def check_eps(eps: float) -> float:
@@ -55,13 +61,15 @@ def read_mask(source: ImageLike) -> Image.Image:
     return mask if mask.getbbox() else image.getchannel("A")
 
 
-def make_regions(styles: list[Style], masks: list[Image.Image], blend: Sequence[float] | None) -> list[Region]:
+def make_regions(
+    model: Model, styles: list[Style], masks: list[Image.Image], blend: Sequence[float] | None
+) -> list[Region]:
     weights = np.ones(len(styles)) if blend is None else np.asarray(blend, float)
     shares = (weights / weights.sum()).astype(np.float32)
     used = np.flatnonzero(shares)
     if len(masks) > 1:
         return [Region(styles[i], masks[i], shares[i]) for i in used]
-    style = styles[used[0]] if len(used) == 1 else _blend([styles[i] for i in used], shares[used])
+    style = styles[used[0]] if len(used) == 1 else blend_styles(model, [styles[i] for i in used], shares[used])
     return [Region(style, masks[0] if masks else None, 1.0)]
 
 
@@ -70,15 +78,14 @@ def compose(
     layers: list[np.ndarray],
     masks: list[np.ndarray | None],
     shares: list[float],
-    strength: float,
-    preserve_color: bool,
+    finish: Finish,
 ) -> np.ndarray:
     """Lay painted layers over the photograph. Pictures and masks are in 0..255."""
     covers = [np.ones((1, 1, 1), np.float32) if mask is None else mask[..., None] / np.float32(255) for mask in masks]
     claims = [share * cover for share, cover in zip(shares, covers, strict=True)]
-    scale = strength * np.minimum(np.sum(covers, 0), 1) / np.maximum(np.sum(claims, 0), np.float32(1e-30))
+    scale = finish.strength * np.minimum(np.sum(covers, 0), 1) / np.maximum(np.sum(claims, 0), np.float32(1e-30))
     change = sum(scale * claim * (layer - photo) for claim, layer in zip(claims, layers, strict=True))
-    if preserve_color:
+    if finish.preserve_color:
         # Lighten or darken only as far as no channel clips, which would change the hue.
         change = np.clip(change @ _LUMA, -1.0 * photo.min(-1), 255.0 - photo.max(-1))[..., None]
     return np.rint(photo + change).clip(0, 255).astype(np.uint8)

@@ -1,6 +1,6 @@
 """What keeps a video from flickering.
 
-Given its plan, a frame is painted locally. So the plan is held while the scene stays, and a moving object then
+Given its solution, a frame is painted locally. So the solution is held while the scene stays, and a moving object then
 changes only its own surroundings.
 """
 
@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from PIL import Image
 
-from epsam_jax.model.transfer import Plan, pool_levels
+from epsam_jax.model.variant import Solution, pool_levels
 from epsam_jax.nn.grid import CELL
 
 # In 8-bit levels.
@@ -18,12 +18,12 @@ _NOISE_MEAN, _NOISE_PEAK = 3, 24  # A cell that changes by less shows only the n
 _MOVED = 10
 _CUT = 24  # A change of palette this large is a new scene.
 
-_MOVED_SHARE = 0.2  # Of the cells, since the last solve. Up to this the plan is held.
+_MOVED_SHARE = 0.2  # Of the cells, since the last solve. Up to this the solution is held.
 _MIN_RATE = 0.2
 
 
 @jax.jit
-def _ease(old: Plan, new: Plan, rate: float) -> Plan:
+def _ease(old: Solution, new: Solution, rate: float) -> Solution:
     moments = pool_levels([old.moments, new.moments], jax.numpy.array([1 - rate, rate]))
     if old.transport is None or new.transport is None:
         return new._replace(moments=moments)
@@ -39,12 +39,12 @@ def _cell_colours(pixels: np.ndarray) -> np.ndarray:
 
 
 class Steadier:
-    """The memory of one video: one frame and one plan per region."""
+    """The memory of one video: one frame and one solution per region."""
 
     def __init__(self) -> None:
         self._held = np.zeros((0, 0, 3), np.uint8)
         self._solved_colours = np.zeros((0, 0, 3), np.float32)
-        self._plans: list[Plan] = []
+        self._solutions: list[Solution] = []
 
     def denoise(self, pixels: np.ndarray) -> np.ndarray:
         """Keep showing the encoder a cell's old pixels until it really changes: the assignment would amplify noise."""
@@ -58,7 +58,7 @@ class Steadier:
         return pixels
 
     def _rate(self, colours: np.ndarray) -> float:
-        """Return how far to move towards this frame's own plan."""
+        """Return how far to move towards this frame's own solution."""
         old = self._solved_colours
         if colours.shape != old.shape:
             return 1.0
@@ -71,14 +71,16 @@ class Steadier:
         palette_change = np.abs(np.sort(colours.reshape(-1, 3), 0) - np.sort(old.reshape(-1, 3), 0)).mean()
         return float(np.clip(palette_change / _CUT, _MIN_RATE, 1))
 
-    def plans(self, solve: Callable[[list[Plan]], list[Plan]]) -> list[Plan]:
-        """Return the plans for the frame that `denoise` saw last, calling `solve` only if the scene has moved.
+    def solutions(self, solve: Callable[[list[Solution]], list[Solution]]) -> list[Solution]:
+        """Return the solutions for the frame that `denoise` saw last, calling `solve` only if the scene has moved.
 
-        Within a scene `solve` is given the last plans, to keep their passages: a new one would appear all at once.
+        Within a scene `solve` is given the last solutions, to keep their draws: a new one would appear all at once.
         """
         colours = _cell_colours(self._held)
         if rate := self._rate(colours):
-            new = solve([] if rate == 1 else self._plans)
-            self._plans = new if rate == 1 else [_ease(*pair, rate) for pair in zip(self._plans, new, strict=True)]
+            new = solve([] if rate == 1 else self._solutions)
+            if rate < 1:
+                new = [_ease(*pair, rate) for pair in zip(self._solutions, new, strict=True)]
+            self._solutions = new
             self._solved_colours = colours
-        return self._plans
+        return self._solutions

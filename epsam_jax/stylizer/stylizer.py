@@ -17,10 +17,11 @@ from epsam_jax.media.video import map_video
 from epsam_jax.model.methods import METHODS, as_method
 from epsam_jax.model.model import Model
 from epsam_jax.model.pipeline import with_method
-from epsam_jax.model.transfer import Style
-from epsam_jax.stylizer.canvas import Canvas, cell_means
-from epsam_jax.stylizer.controls import Region, check_controls, check_eps, compose, make_regions, read_mask
-from epsam_jax.stylizer.engine import PreparedContent, batch_shapes, encode_style
+from epsam_jax.model.variant import Knobs, Style
+from epsam_jax.stylizer.canvas import Canvas
+from epsam_jax.stylizer.controls import Finish, Region, check_controls, check_eps, make_regions, read_mask
+from epsam_jax.stylizer.engine import Pass, batch_shapes, encode_style
+from epsam_jax.stylizer.render import render
 from epsam_jax.stylizer.shapes import Shape
 from epsam_jax.stylizer.sizes import DEFAULT_STYLE_SIZE, Size, content_size, fit_content, fit_style
 from epsam_jax.stylizer.steadiness import Steadier
@@ -32,8 +33,15 @@ from epsam_jax.weights import load_model
 class PreparedStyle:
     """An encoded painting. It goes wherever a style does, with the same model."""
 
-    cells: Style
+    encoded: Style
     fingerprint: bytes
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class PreparedContent:
+    """An encoded photograph. It goes wherever a content does."""
+
+    encoded: Pass
 
 
 StyleLike = ImageLike | PreparedStyle
@@ -72,11 +80,10 @@ class Stylizer:
         self, model: Model | PathLike = "default", *, method: str | None = None, device: jax.Device | None = None
     ) -> None:
         name, model = ("", model) if isinstance(model, Model) else (f" {model}", load_model(model))
-        if model.architecture.decoder == "none":
-            raise InputError(f"model{name}: it is only an encoder and has no decoder; train one on it")
+        model.require_decoder(f"model{name}")
         self._device = device or jax.local_devices()[0]
         self.model = jax.device_put(_suited_method(model, method), self._device)
-        encoding = {part: model.params.get(part) for part in ("encoder", "keys")}
+        encoding = {name: part for name, part in model.params.items() if name not in ("decoder", "gates")}
         self._fingerprint = np.array([np.asarray(x).sum() for x in jax.tree.leaves(encoding)]).tobytes()
         self._shapes: list[Shape] = []
 
@@ -89,7 +96,7 @@ class Stylizer:
         if isinstance(style, PreparedStyle):
             if style.fingerprint != self._fingerprint:
                 raise InputError("this style was prepared with another model")
-            return PreparedStyle(jax.device_put(style.cells, self._device), style.fingerprint)
+            return PreparedStyle(jax.device_put(style.encoded, self._device), style.fingerprint)
         canvas = Canvas(fit_style(as_image(style), style_size))
         if not canvas.opacity.any():
             name = f" {style}" if isinstance(style, str | os.PathLike) else ""
@@ -99,8 +106,9 @@ class Stylizer:
     def prepare_content(self, content: ImageLike | PreparedContent, size: Size = None) -> PreparedContent:
         """Encode a photograph once, for any number of paintings and settings."""
         if not isinstance(content, PreparedContent):
-            return PreparedContent(self.model, Canvas(fit_content(as_image(content), size)), self._shapes)
-        return content if content.model is self.model else PreparedContent(self.model, content.canvas)
+            return PreparedContent(Pass(self.model, Canvas(fit_content(as_image(content), size)), self._shapes))
+        encoded = content.encoded
+        return content if encoded.model is self.model else PreparedContent(Pass(self.model, encoded.canvas))
 
     def __call__(
         self,
@@ -128,10 +136,11 @@ class Stylizer:
         **controls: Unpack[Controls],
     ) -> list[Image.Image]:
         """Return one picture per eps, sharing the encoding between them."""
-        eps_values = [check_eps(value) for value in eps]
+        settings = [_knobs(value) for value in eps]
         content = content if isinstance(content, PreparedContent) else as_image(content)
-        regions = self._regions(style, strength, **controls)
-        return _render(self.prepare_content(content, size), regions, eps_values, strength, controls)
+        regions, finish = self._controls(style, strength, **controls)
+        stage = self.prepare_content(content, size).encoded
+        return [stage.canvas.as_image(rgb) for rgb in render(stage, regions, settings, finish)]
 
     def frames(
         self,
@@ -163,8 +172,8 @@ class Stylizer:
     def _frame_painter(
         self, style: Styles, eps: float, size: Size, strength: float, controls: Controls
     ) -> Callable[[ImageLike], Image.Image]:
-        eps_values, regions, steadier = [check_eps(eps)], self._regions(style, strength, **controls), Steadier()
-
+        settings, steadier = [_knobs(eps)], Steadier()
+        regions, finish = self._controls(style, strength, **controls)
         last: list[Image.Image] = []
 
         def paint(frame: ImageLike) -> Image.Image:
@@ -173,13 +182,13 @@ class Stylizer:
             if not last or image != last[0]:
                 canvas = Canvas(fit_content(image, size))
                 canvas.seen = steadier.denoise(canvas.seen)
-                content = PreparedContent(self.model, canvas)
-                last[:] = image, *_render(content, regions, eps_values, strength, controls, steadier)
+                (rgb,) = render(Pass(self.model, canvas), regions, settings, finish, steadier)
+                last[:] = image, canvas.as_image(rgb)
             return last[1].copy()
 
         return paint
 
-    def _regions(
+    def _controls(
         self,
         style: Styles,
         strength: float,
@@ -187,48 +196,12 @@ class Stylizer:
         mask: ImageLike | Sequence[ImageLike] | None = None,
         preserve_color: bool = False,
         style_size: int = DEFAULT_STYLE_SIZE,
-    ) -> list[Region]:
+    ) -> tuple[list[Region], Finish]:
         styles, masks = _as_list(style), [read_mask(source) for source in _as_list(mask)]
         check_controls(len(styles), len(masks), blend, strength)
-        return make_regions([self.prepare_style(source, style_size).cells for source in styles], masks, blend)
+        encoded = [self.prepare_style(source, style_size).encoded for source in styles]
+        return make_regions(self.model, encoded, masks, blend), Finish(strength, preserve_color)
 
 
-def _render(
-    content: PreparedContent,
-    regions: list[Region],
-    eps_values: list[float],
-    strength: float,
-    controls: Controls,
-    steadier: Steadier | None = None,
-) -> list[Image.Image]:
-    canvas = content.canvas
-    active, masks, weighted = [], [], []
-    for region in regions:
-        mask = region.mask and region.mask.resize(canvas.size, Image.Resampling.BILINEAR)
-        if strength > 0 and (mask is None or mask.getbbox()):
-            weights = canvas.opacity * (1 if mask is None else cell_means(mask))
-            active.append(region)
-            masks.append(None if mask is None else np.asarray(mask))
-            # A speck of a mask can round to nothing on the cells.
-            weighted.append((region.style, weights if weights.any() else np.ones_like(weights)))
-
-    results = [canvas.photo.copy() for _ in eps_values]
-    if active:
-        if steadier:
-            plans = [steadier.plans(lambda earlier: content.plans(weighted, eps_values, earlier)[0])]
-        else:
-            plans = content.plans(weighted, eps_values)
-        for index, area, layers in content.paint([region.style for region in active], plans):
-            results[index][area] = compose(
-                canvas.photo[area],
-                layers,
-                [None if mask is None else mask[area] for mask in masks],
-                [region.share for region in active],
-                strength,
-                controls.get("preserve_color", False),
-            )
-    images = [Image.fromarray(result) for result in results]
-    if canvas.alpha:
-        for image in images:
-            image.putalpha(canvas.alpha)
-    return images
+def _knobs(eps: float) -> Knobs:
+    return Knobs(np.float32(check_eps(eps)))

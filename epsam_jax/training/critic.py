@@ -10,10 +10,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, PyTree
 
 from epsam_jax.model.model import Model
-from epsam_jax.model.pipeline import activate, all_cells
+from epsam_jax.model.pipeline import activate
 from epsam_jax.nn.convolution import Conv
 from epsam_jax.nn.encoder import TAPS, Features
-from epsam_jax.nn.grid import CELL, space_to_depth
+from epsam_jax.nn.grid import CELL, all_cells, space_to_depth
 from epsam_jax.nn.moments import measure, normalize
 from epsam_jax.perceptual import Description, describe
 

@@ -3,15 +3,11 @@
 import dataclasses
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
-from jaxtyping import PyTree
 
 from epsam_jax.errors import InputError
-from epsam_jax.model.keys import descriptors, key_params
 from epsam_jax.model.model import Model, init_model
-from epsam_jax.model.pipeline import activate
 from epsam_jax.nn.encoder import DEPTHS
 from epsam_jax.perceptual import rescale_encoder
 from epsam_jax.training.config import Config
@@ -25,18 +21,6 @@ _CALIBRATION_PIXELS = 2**20
 def calibration_images(config: Config, contents: Samples, styles: Samples) -> list[np.ndarray]:
     count = int(np.clip(_CALIBRATION_PIXELS // (config.content.crop**2 + config.style.crop**2), 4, 32))
     return [samples[index].astype(np.float32) / 255 for samples in (contents, styles) for index in range(count)]
-
-
-def _principal_keys(model: Model, images: list[np.ndarray]) -> PyTree:
-    """Start the keys as the directions in which cells of one picture differ most."""
-    describe = jax.jit(lambda model, image: descriptors(activate(model, image)))
-    maps = [np.asarray(describe(model, image), np.float64) for image in images]
-    rows = np.concatenate([(x - x.mean((0, 1))).reshape(-1, x.shape[-1]) / (x.std() + 1e-6) for x in maps])
-    variances, directions = np.linalg.eigh(rows.T @ rows)
-    size = model.architecture.key_size - 3
-    return key_params(
-        jnp.asarray(directions[:, ::-1][:, :size], jnp.float32), jnp.sqrt(variances[::-1][:size].astype("f"))
-    )
 
 
 def _fresh_model(config: Config) -> Model:
@@ -68,11 +52,10 @@ def starting_models(config: Config, contents: Samples, styles: Samples) -> tuple
     if config.init_from:
         model = load_model(config.init_from)
         model = grown(model, config) if config.grow else model
-        model.architecture.build_decoder()
+        model.require_decoder()
     else:
         model = rescale_encoder(_fresh_model(config), images, config.encoder_scaling)
-        if model.architecture.is_multilevel:
-            model = dataclasses.replace(model, params=model.params | {"keys": _principal_keys(model, images)})
+        model = dataclasses.replace(model, params=model.variant.calibrated(images))
     network = (
         rescale_encoder(load_model(config.loss.network), images, config.encoder_scaling)
         if config.loss.network

@@ -10,8 +10,9 @@ import optax
 from jaxtyping import Array, ArrayLike, PyTree
 
 from epsam_jax.model.model import Model
-from epsam_jax.model.pipeline import activate, all_cells, decode, encode, select_levels, transfer_features
+from epsam_jax.model.pipeline import activate, decode, encode, transfer_features
 from epsam_jax.nn.encoder import Features
+from epsam_jax.nn.grid import all_cells
 from epsam_jax.perceptual import Description, describe
 from epsam_jax.training.config import Config
 from epsam_jax.training.critic import critic_terms, init_critic
@@ -69,7 +70,7 @@ class Stepper:
 
     def _encode(self, model: Model, batch: Description) -> Features:
         if self._shares_encoder:
-            return select_levels(model, batch.image, batch.activations, all_cells(batch.image, 1))
+            return model.variant.levels(batch.image, batch.activations, all_cells(batch.image, 1))
         return encode(model, batch.image, dtype=self._dtype)
 
     def _loss(

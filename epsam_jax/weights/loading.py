@@ -13,6 +13,7 @@ from epsam_jax.weights.model_file import METADATA_KEY, Tensors, from_model_file
 
 SHIPPED = {name: Path(__file__).with_name(f"{name}.safetensors") for name in ("default", "fast")}
 HUB_MODELS = ("timm/vgg16.tv_in1k", "timm/vgg19.tv_in1k")
+_SAFE_TORCH = "2.10"  # Before it, weights_only=True is unsafe (GHSA-63cw-57p8-fm3p).
 _TORCH_MAGIC = (b"PK\x03\x04", b"\x80\x02")  # A zip archive, or the older bare pickle.
 
 
@@ -27,6 +28,8 @@ def read_safetensors(path: Path) -> tuple[dict[str, str], Tensors]:
 
 def _read_torch(path: Path) -> Tensors:
     torch = import_extra("torch", "torch", "a PyTorch file")
+    if torch.__version__ < _SAFE_TORCH:  # It compares as a version, not as text.
+        raise InputError(f"reading it safely needs torch {_SAFE_TORCH} or later, not {torch.__version__}")
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # The unpickler raises nearly anything on a damaged file.
@@ -44,7 +47,7 @@ def download(repository: str) -> Path:
 
     try:
         return Path(huggingface_hub.hf_hub_download(repository, "model.safetensors"))
-    except OSError as error:
+    except Exception as error:  # Its HTTP and storage libraries each raise errors of their own.
         raise InputError(
             f"cannot download {repository} from huggingface.co; give the path of a copy instead"
         ) from error

@@ -14,18 +14,22 @@ from jax.typing import DTypeLike
 
 from epsam_jax.errors import InputError
 from epsam_jax.files import PathLike, atomic_path
-from epsam_jax.model.methods import Method
 from epsam_jax.model.model import Architecture, Model, init_model
+from epsam_jax.model.settings import from_json
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 METADATA_KEY = "epsam_jax"  # One entry, since safetensors writes several in no fixed order.
 
 Tensors = Mapping[str, np.ndarray]
 
 
-def _digest(tensors: Tensors) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(tensors):
+def _checksum(header: dict[str, Any], tensors: Tensors) -> str:
+    """Hash the tensors' bytes and, from version 5 on, first the rest of the header and the tensors' layout."""
+    digest, names = hashlib.sha256(), sorted(tensors)
+    if header["format_version"] >= 5:
+        layout = [(name, tensors[name].dtype.name, tensors[name].shape) for name in names]
+        digest.update(json.dumps([header | {"sha256": ""}, layout], sort_keys=True).encode())
+    for name in names:
         digest.update(tensors[name].tobytes())
     return digest.hexdigest()
 
@@ -40,8 +44,8 @@ def save_model(model: Model, path: PathLike, dtype: DTypeLike = "float32") -> No
         "format_version": FORMAT_VERSION,
         "architecture": dataclasses.asdict(model.architecture),
         "origin": model.origin,
-        "sha256": _digest(tensors),
     }
+    header["sha256"] = _checksum(header, tensors)
     with atomic_path(path) as scratch:
         scratch.write_bytes(safetensors.numpy.save(tensors, {METADATA_KEY: json.dumps(header)}))
 
@@ -77,14 +81,9 @@ def from_model_file(metadata: str, tensors: Tensors, known_to_fit: bool = False)
         header = json.loads(metadata)
         if header["format_version"] > FORMAT_VERSION:
             raise InputError(f"its format version is {header['format_version']}; upgrade epsam_jax to read it")
-        fields: dict[str, Any] = {
-            key: tuple(x) if isinstance(x, list) else x for key, x in header["architecture"].items()
-        }
-        architecture = Architecture(method=Method(**fields.pop("method")), **fields)
-        origin, digest = header["origin"], header["sha256"]
-    except (json.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
+        if _checksum(header, tensors) != header["sha256"]:
+            raise InputError("it is damaged: its contents do not match their checksum")
+        architecture, origin = from_json(Architecture, header["architecture"]), str(header["origin"])
+    except (json.JSONDecodeError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"its metadata is damaged ({error})") from error
-    model = (_assemble if known_to_fit else build_model)(architecture, tensors, origin)
-    if _digest(tensors) != digest:
-        raise InputError("it is damaged: the weights do not match their checksum")
-    return model
+    return (_assemble if known_to_fit else build_model)(architecture, tensors, origin)

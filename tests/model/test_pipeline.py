@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -5,24 +7,34 @@ import pytest
 
 import epsam_jax as ea
 from epsam_jax import examples
-from epsam_jax.model.transfer import as_style
+from epsam_jax.model.multilevel.decoder import untransferred
 from tests.support import compilations, picture
 
 CONTENT, STYLE = picture(examples.CONTENT, 21, 30), picture(examples.STYLE, 24, 17)
 
 
-def test_jit_vmap_and_grad_compose(tiny_multilevel):
+@pytest.fixture(scope="module")
+def tiny_default(shipped, tiny_multilevel):
+    """Every part of `default` at a tiny size, with no weight left at a start of 0."""
+    sizes = ("encoder", "encoder_widths", "decoder_widths", "decoder_depths", "key_size")
+    architecture = dataclasses.replace(
+        shipped.architecture, **{name: getattr(tiny_multilevel.architecture, name) for name in sizes}
+    )
+    rng, shapes = np.random.default_rng(0), jax.eval_shape(lambda: ea.init_model(architecture, jax.random.key(0)))
+    return jax.tree.map(lambda x: (rng.normal(0.2, 1, x.shape) / np.sqrt(np.prod(x.shape[:-1]))).astype("f"), shapes)
+
+
+def test_jit_vmap_and_grad_compose(tiny_default):
     def loss(model, content, eps):
         result = ea.stylize(model, content, STYLE, eps)
         return jnp.mean(result**2), result
 
     batched = jax.jit(jax.vmap(jax.grad(loss, (0, 1, 2), has_aux=True), (None, 0, 0)))
     contents = np.stack([CONTENT, np.zeros_like(CONTENT)])
-    gradients, results = batched(tiny_multilevel, contents, jnp.array([1e-2, 1e-4]))
+    gradients, results = batched(tiny_default, contents, jnp.array([1e-2, 1e-4]))
     assert results.shape == (2, 30, 21, 3)
     assert all(np.isfinite(g).all() for g in jax.tree.leaves(gradients))
-    for part in ("encoder", "keys", "gates", "decoder"):
-        assert any(np.any(g[0]) for g in jax.tree.leaves(gradients[0].params[part])), part
+    assert [path for path, g in jax.tree.leaves_with_path(gradients) if not np.any(g[0])] == []
 
 
 def test_a_new_eps_does_not_compile(tiny_mirrored):
@@ -49,16 +61,35 @@ def test_stylize_is_encode_transfer_and_decode(shipped):
 
 def test_sampled_style_cells_follow_the_weights(fast):
     features, weights = ea.encode(fast, STYLE), np.array([[0, 1, 0.2], [0.6, 0, 0], [1, 0.2, 1]], "f")
-    style = jax.jit(as_style)(fast, features, weights, jnp.array([3, 3]))
+    style = jax.jit(lambda model: model.variant.as_style(features, weights, jnp.array([3, 3])))(fast)
     counts = (np.asarray(features["keys"])[:, :, None] == np.asarray(style.keys)).all(-1).sum(-1)
     assert not counts[weights == 0].any() and np.abs(counts - len(style.keys) * weights / weights.sum()).max() <= 2
 
 
-def test_decoding_an_encoding_gives_the_picture(tiny_multilevel):
-    decoded = ea.decode(tiny_multilevel, ea.encode(tiny_multilevel, CONTENT))
-    np.testing.assert_allclose(decoded[:30, :21], CONTENT, atol=1e-6)
+def test_the_decoder_corrects_by_its_features_within_the_paintings_colours(tiny_default):
+    features = ea.encode(tiny_default, CONTENT)
+    np.testing.assert_allclose(ea.decode(tiny_default, features)[:30, :21], CONTENT, atol=1e-6)
+
+    reds = untransferred(features) | {"colour_root": np.diag([1, 0, 0]).astype("f")}
+    corrected = ea.decode(tiny_default, reds)
+    red, green, blue = np.abs(corrected - features["colour"]).mean((0, 1))
+    assert red > 0.01 and green == blue == 0
+    for level in ("relu2_1", "relu3_1", "relu4_1", "conditioning", "noise"):
+        assert np.abs(ea.decode(tiny_default, reds | {level: 1 - reds[level]}) - corrected).mean() > 1e-4, level
 
 
-def test_eight_bit_arrays_are_refused(tiny_mirrored):
-    with pytest.raises(ValueError, match=r"floats in 0\.\.1"):
-        ea.encode(tiny_mirrored, np.zeros((8, 8, 3), np.uint8))
+@pytest.mark.parametrize(
+    "image, message",
+    [
+        ((255 * CONTENT).astype(np.uint8), r"floats in 0\.\.1"),
+        (255 * CONTENT, "divide by 255"),
+        (np.stack([CONTENT] * 2), "a batch .* use jax.vmap"),
+        (CONTENT[..., 0], "expected RGB"),
+    ],
+)
+def test_arrays_of_another_kind_are_refused_by_name(tiny_mirrored, image, message):
+    with pytest.raises(ea.InputError, match=f"content: .*{message}"):
+        ea.stylize(tiny_mirrored, image, STYLE)
+    known = jnp.asarray(image)
+    with pytest.raises(ea.InputError, match=f"style: .*{message}"):
+        jax.jit(lambda content: ea.stylize(tiny_mirrored, content, known))(CONTENT)

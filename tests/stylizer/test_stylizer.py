@@ -7,7 +7,6 @@ from PIL import Image
 
 import epsam_jax as ea
 from epsam_jax import examples
-from epsam_jax.model.transfer import solve
 from epsam_jax.stylizer import engine
 from epsam_jax.stylizer.sizes import fit_content, fit_style
 from tests.support import INPUTS, NIGHT, awkward_cases, compilations, crop, difference, needs_inputs, picture
@@ -98,11 +97,18 @@ def test_a_grey_drawing_gives_a_grey_picture_and_a_flat_one_a_flat(stylizer):
     assert difference(stylizer(PHOTO, Image.new("RGB", (9, 9), (9, 99, 199)), style_size=48), (9, 99, 199)).max() <= 2
 
 
-def test_an_unconverged_solve_warns(stylizer, night, monkeypatch):
-    capped = jax.jit(lambda *problem: solve(*problem[:5], problem[6], content_weights=problem[5].ravel(), max_iters=1))
-    monkeypatch.setattr(engine, "_solve", capped)
-    with pytest.warns(ea.ConvergenceWarning, match="eps 0.0001 did not converge"):
-        stylizer(PHOTO, night, 1e-4)
+def test_an_unconverged_solve_warns(stylizer, night):
+    """At the smallest eps, float32 cannot reach the tolerance."""
+    with pytest.warns(ea.ConvergenceWarning, match="eps 1e-06 did not converge"):
+        stylizer(PHOTO, night, 1e-6)
+
+
+@pytest.mark.parametrize("part", ["encoder", "decoder"])
+def test_a_result_that_is_not_finite_is_an_error(tiny_mirrored, part):
+    overflowing = jax.tree.map(lambda x: 1e20 * np.asarray(x), tiny_mirrored.params[part])
+    model = tiny_mirrored.replace(params=tiny_mirrored.params | {part: overflowing})
+    with pytest.raises(ea.InputError, match="not finite"):
+        ea.Stylizer(model)(PHOTO, NIGHT, style_size=48)
 
 
 def test_only_suited_methods_are_offered(shipped, night):

@@ -20,15 +20,21 @@ def test_window_cores_cover_every_cell_once(seed):
 
 
 @pytest.mark.parametrize("name", ["shipped", "fast", "tiny_mirrored"])
-def test_tiled_equals_whole(name, request, monkeypatch):
+def test_tiled_equals_whole_with_and_without_masks(name, request, monkeypatch):
     stylizer = ea.Stylizer(request.getfixturevalue(name))
     style = stylizer.prepare_style(NIGHT, 48)
-    whole = stylizer(WIDE, style)
+    rows, columns = np.indices((317, 443))
+    in_every_tile, in_one = np.clip((rows + columns - 250) / 200, 0, 1), (rows < 100) & (columns < 150)
+
+    def pictures():
+        return stylizer(WIDE, style), stylizer(WIDE, [style, style], mask=[in_every_tile, in_one])
+
+    whole = pictures()
     monkeypatch.setattr(shapes, "MAX_WHOLE_CELLS", 100)
     monkeypatch.setattr(canvas, "TILE_CELLS", 28)
     assert len(canvas.windows((40, 56), 0)) == 4
-    change = difference(stylizer(WIDE, style), whole)
-    assert change.max() <= 1 and change.mean() < 0.01
+    for change in map(difference, pictures(), whole):
+        assert change.max() <= 1 and change.mean() < 0.01
 
 
 def with_square(left, noise=0):
@@ -46,12 +52,12 @@ def test_a_moving_object_does_not_repaint_the_background(stylizer, night):
     assert difference(first, moved)[20:60, 50:74].mean() > 10
 
 
-def test_a_scene_keeps_its_passages_and_a_cut_draws_new_ones(stylizer, monkeypatch):
-    plans, solve = [], engine._solve
-    monkeypatch.setattr(engine, "_solve", lambda *problem: plans.append(solve(*problem)) or plans[-1])
+def test_a_scene_keeps_its_exemplars_and_a_cut_draws_new_ones(stylizer, monkeypatch):
+    solutions, solve = [], engine._solve
+    monkeypatch.setattr(engine, "_solve", lambda *problem: solutions.append(solve(*problem)) or solutions[-1])
     scene, style = np.asarray(crop(examples.CONTENT, 60)), stylizer.prepare_style(crop(NIGHT, 192), 192)
     list(stylizer.frames([scene, scene[::-1], np.zeros_like(scene), scene[::-1]], style))
-    first, turned, _, after_cut = (plan.drawn.passage for plan in plans)
+    first, turned, _, after_cut = (solution.draw.exemplar for solution in solutions)
     assert np.array_equal(first, turned) and not np.array_equal(first, after_cut)
 
 

@@ -1,4 +1,5 @@
 import os
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -71,6 +72,21 @@ def test_a_pickle_cannot_run_code(torch, tmp_path):
     with pytest.raises(ea.InputError, match="never loaded"):
         ea.load_model(tmp_path / "model.pth")
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_torch_whose_unpickler_is_unsafe_reads_nothing(torch, tmp_path, monkeypatch):
+    torch.save({}, tmp_path / "vgg.pth")
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.9.1+cpu"))
+    monkeypatch.delattr(torch, "load")
+    with pytest.raises(ea.InputError, match=r"needs torch 2\.10 or later, not 2\.9\.1"):
+        ea.load_model(tmp_path / "vgg.pth")
+
+
+@pytest.mark.parametrize("kind", [OSError, RuntimeError, ValueError])
+def test_a_failed_download_is_one_line(command, monkeypatch, kind):
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", mock.Mock(side_effect=kind("two\nlines")))
+    code, _, error = command("convert", "timm/vgg16.tv_in1k", "vgg.safetensors")
+    assert code and error.count("\n") == 1 and "cannot download timm/vgg16.tv_in1k" in error
 
 
 def test_a_mismatch_lists_what_is_missing(tmp_path):

@@ -1,9 +1,14 @@
+import dataclasses
+import json
+
 import jax
 import numpy as np
 import pytest
+import safetensors.numpy
 
 import epsam_jax as ea
-from epsam_jax.weights.loading import SHIPPED
+from epsam_jax.model.multilevel.marginals import Marginals
+from epsam_jax.weights.loading import SHIPPED, read_safetensors
 from tests.support import DATA, assert_same_weights, relative_error
 
 
@@ -31,9 +36,13 @@ def test_released_formats_still_paint_the_same(version, name):
         (lambda data: b"", "damaged"),
         (lambda data: b"<html>not found</html>", "not a model file"),
         (lambda data: data[:-4] + bytes([data[-4] ^ 1]) + data[-3:], "checksum"),
-        (lambda data: data.replace(b'format_version\\": 4', b'format_version\\": 9'), "upgrade"),
-        (lambda data: data.replace(b"architecture", b"architexture"), "metadata is damaged"),
-        (lambda data: data.replace(b"decoder/conv1_1/bias", b"decoder/conv1_9/bias"), "missing decoder/conv1_1/bias"),
+        (lambda data: data.replace(b'format_version\\": 5', b'format_version\\": 9'), "upgrade"),
+        (lambda data: data.replace(b"architecture", b"architexture"), "checksum"),
+        (lambda data: data.replace(b"sha256", b"sha257"), "metadata is damaged"),
+        (lambda data: data.replace(b'grain\\": 0.3', b'grain\\": 0.4'), "checksum"),
+        (lambda data: data.replace(b'format_version\\": 5', b'format_version\\": 4'), "checksum"),
+        (lambda data: data.replace(b"F32", b"I32", 1), "checksum"),
+        (lambda data: data.replace(b"decoder/conv1_1/bias", b"decoder/conv1_9/bias"), "checksum"),
     ],
 )
 def test_a_damaged_file_is_named(tiny_mirrored, tmp_path, damage, message):
@@ -41,6 +50,37 @@ def test_a_damaged_file_is_named(tiny_mirrored, tmp_path, damage, message):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(ea.InputError, match=f"mine.safetensors.*{message}"):
         ea.load_model(path)
+
+
+@pytest.mark.parametrize(
+    "fields, message",
+    [
+        ({"decoder_depths": [0, 100_000, 1, 1]}, "decoder_depths must be"),
+        ({"encoder_widths": [4, 0, 8, 8]}, "width may be 0 only"),
+        ({"decoder_widths": [4, 4, 8]}, "decoder_widths must be"),
+        ({"key_size": 8.5}, "key_size must be"),
+        ({"grain": float("nan")}, "grain must be"),
+        ({"sketch": "1"}, "sketch must be"),
+        ({"patch_prior": {"exemplars": 10**9}}, "exemplars must be"),
+        ({"patch_prior": 1}, "metadata is damaged"),
+        ({"wings": 2}, "metadata is damaged"),
+        ({"cues": True}, "missing decoder/cues2/kernel"),
+    ],
+)
+def test_an_older_files_architecture_is_checked_though_it_has_no_checksum(tmp_path, fields, message):
+    metadata, tensors = read_safetensors(DATA / "format_1" / "multilevel.safetensors")
+    header = json.loads(metadata["epsam_jax"])
+    header["architecture"] |= fields
+    safetensors.numpy.save_file(tensors, path := tmp_path / "mine.safetensors", {"epsam_jax": json.dumps(header)})
+    with pytest.raises(ea.InputError, match=f"mine.safetensors.*{message}"):
+        ea.load_model(path)
+
+
+def test_a_file_keeps_settings_that_are_not_the_defaults(tiny_multilevel, tmp_path):
+    marginals = Marginals(strength=((1e-5, 0.1), (1e-3, 0.2), (1.0, 0.3)), colour_bins=7)
+    architecture = dataclasses.replace(tiny_multilevel.architecture, marginals=marginals)
+    ea.save_model(tiny_multilevel.replace(architecture=architecture), tmp_path / "model.safetensors")
+    assert ea.load_model(tmp_path / "model.safetensors").architecture == architecture
 
 
 def test_weights_that_overflow_half_precision_are_not_written(tiny_mirrored, tmp_path):

@@ -3,8 +3,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from epsam_jax.model.proportions import leaning, log_demand
-from epsam_jax.transport.problem import MEMORY_BUDGET, Problem
+from epsam_jax.model.multilevel.marginals import Marginals
+from epsam_jax.transport import MEMORY_BUDGET, Problem
 
 KINDS = np.eye(2, dtype="f")
 PHOTO = KINDS.repeat([90, 10], 0)  # Mostly sky,
@@ -15,7 +15,9 @@ GREY, ONE_PAINTING = np.full((100, 3), 0.5, "f"), np.zeros(100, "i")
 @jax.jit
 def marginal(eps, colours=GREY, owners=ONE_PAINTING, weights=None):
     problem = Problem.pose(PHOTO, PAINTING, eps, None, weights, MEMORY_BUDGET)
-    return leaning(problem.style_weights, log_demand(problem, jnp.asarray(colours)), owners, eps)
+    return Marginals().reweight(
+        problem.style_weights, Marginals().log_demand(problem, jnp.asarray(colours)), owners, eps
+    )
 
 
 def test_proportions_follow_the_photograph_until_the_plan_is_one_to_one():

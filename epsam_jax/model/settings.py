@@ -1,0 +1,57 @@
+"""Settings that a model file stores. Each has a range, so that a damaged file is refused before it is built.
+
+A default never changes: a file that is older than a setting is read with it.
+"""
+
+import dataclasses
+import numbers
+from typing import Any, TypeVar
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike
+
+from epsam_jax.errors import InputError
+
+T = TypeVar("T")
+
+Knot = tuple[float, float]
+"""An eps, and a schedule's value there."""
+
+
+def at_eps(schedule: tuple[Knot, ...], eps: ArrayLike) -> Array:
+    """Interpolate linearly in log eps between knots in rising order."""
+    knots, values = np.transpose(schedule)
+    return jnp.interp(jnp.log(eps), np.log(knots), values)
+
+
+def within(default: T, low: float, high: float) -> T:
+    """Declare a field of `Settings`: numbers of the default's kind and shape, from `low` to `high`."""
+    return dataclasses.field(default=default, metadata={"range": (low, high)})
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            if "range" in field.metadata:
+                _check_range(field, getattr(self, field.name))
+
+
+def _check_range(field: dataclasses.Field, value: Any) -> None:
+    (low, high), like, given = field.metadata["range"], np.asarray(field.default), np.array(value, object)
+    kind = numbers.Real if like.dtype.kind == "f" else numbers.Integral
+    if given.shape != like.shape or not all(isinstance(x, kind) and low <= x <= high for x in given.flat):
+        raise InputError(f"{field.name} must be like {field.default}, from {low:g} to {high:g}; got {value!r:.60}")
+
+
+def from_json(kind: type[T], stored: dict[str, Any]) -> T:
+    """Undo `dataclasses.asdict` and JSON."""
+    defaults = kind()
+
+    def restore(value: Any, like: Any = None) -> Any:
+        if dataclasses.is_dataclass(like):
+            return from_json(type(like), value)
+        return tuple(map(restore, value)) if isinstance(value, list) else value
+
+    return kind(**{name: restore(value, getattr(defaults, name, None)) for name, value in stored.items()})
