@@ -84,8 +84,14 @@ def test_finite_on_real_features_at_the_smallest_eps(vgg_vectors):
 @pytest.mark.parametrize("budget, matrices", [(2**30, 8), (2**22, 0.25)], ids=["whole", "blocks"])
 def test_memory_does_not_grow_with_iterations(budget, matrices):
     shape = jax.ShapeDtypeStruct((8192, 16), jnp.float32)
-    function = jax.grad(lambda x, y: jnp.sum(ea.assign(x, y, 1e-4, memory_budget=budget)[0] ** 2), (0, 1))
-    assert jax.jit(function).lower(shape, shape).compile().memory_analysis().temp_size_in_bytes < matrices * 4 * 8192**2
+
+    def memory(max_iters):
+        def loss(x, y):
+            return jnp.sum(ea.assign(x, y, 1e-4, tol=0, max_iters=max_iters, memory_budget=budget)[0] ** 2)
+
+        return jax.jit(jax.grad(loss, (0, 1))).lower(shape, shape).compile().memory_analysis().temp_size_in_bytes
+
+    assert memory(10_000) <= 1.01 * memory(10) < matrices * 4 * 8192**2
 
 
 def test_vmap_and_pmap_leave_each_example_alone():
