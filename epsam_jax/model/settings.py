@@ -45,13 +45,14 @@ def _check_range(field: dataclasses.Field, value: Any) -> None:
         raise InputError(f"{field.name} must be like {field.default}, from {low:g} to {high:g}; got {value!r:.60}")
 
 
+def with_tuples(value: Any) -> Any:
+    """Turn JSON's lists, at any depth, back into tuples, which can be hashed."""
+    return tuple(map(with_tuples, value)) if isinstance(value, list) else value
+
+
 def from_json(kind: type[T], stored: dict[str, Any]) -> T:
     """Undo `dataclasses.asdict` and JSON."""
-    defaults = kind()
-
-    def restore(value: Any, like: Any = None) -> Any:
-        if dataclasses.is_dataclass(like):
-            return from_json(type(like), value)
-        return tuple(map(restore, value)) if isinstance(value, list) else value
-
-    return kind(**{name: restore(value, getattr(defaults, name, None)) for name, value in stored.items()})
+    groups = {name: type(x) for name, x in vars(kind()).items() if dataclasses.is_dataclass(x)}
+    return kind(
+        **{name: from_json(groups[name], x) if name in groups else with_tuples(x) for name, x in stored.items()}
+    )

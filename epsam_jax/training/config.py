@@ -14,6 +14,7 @@ from epsam_jax.errors import InputError
 from epsam_jax.files import PathLike
 from epsam_jax.model.methods import Method, as_method
 from epsam_jax.model.model import Architecture
+from epsam_jax.model.settings import with_tuples
 from epsam_jax.nn.grid import CELL
 
 
@@ -130,7 +131,7 @@ def changed(settings: _Settings, changes: Mapping[str, Any]) -> _Settings:
     """Return a copy of a dataclass with new values. A dict changes some fields of a nested one."""
     node: Any = copy.deepcopy(settings)
     _check_names(node, changes)
-    values = {name: tuple(value) if isinstance(value, list) else value for name, value in changes.items()}
+    values = {name: with_tuples(value) for name, value in changes.items()}
     nested = {name: changed(getattr(node, name), value) for name, value in changes.items() if isinstance(value, dict)}
     return dataclasses.replace(node, **values | nested)
 
