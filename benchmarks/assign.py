@@ -32,8 +32,8 @@ TOL = 1e-2  # Asked of every solver that has a column tolerance.
 PEER_MAX_ITERS = 300
 
 
-def features(count: int) -> list[np.ndarray]:
-    model, side = ea.load_model(), 8 * math.isqrt(count)
+def features(count: int, source: str) -> list[np.ndarray]:
+    model, side = ea.load_model(source), 8 * math.isqrt(count)
     images = [ImageOps.fit(ea.read_image(path), (side, side)) for path in (examples.CONTENT, examples.STYLE)]
     return [np.array(ea.encode(model, np.asarray(x, np.float32) / 255)["relu4_1"]).reshape(-1, 512) for x in images]
 
@@ -124,6 +124,7 @@ def measure(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--model", default="default", help="whose encoder gives the vectors")
     parser.add_argument("--sizes", type=int, nargs="+", default=[1024, 4096, 16384], help="square numbers")
     parser.add_argument("--eps", type=float, nargs="+", default=SWEEP_EPS)
     parser.add_argument("--modes", nargs="+", choices=("forward", "gradient"), default=["forward", "gradient"])
@@ -136,7 +137,7 @@ def main() -> None:
     print("| Mode | Vectors | eps | " + " | ".join(SOLVERS) + " | Ratio |\n" + "|---" * (len(SOLVERS) + 4) + "|")
     per_pair: dict[tuple[str, float, str], float] = {}  # Seconds per entry of the plan, at the last size.
     for size in sorted(options.sizes):
-        vectors = features(size)
+        vectors = features(size, options.model)
         for mode in options.modes:
             for eps in options.eps:
                 results = {}
