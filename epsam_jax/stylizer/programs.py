@@ -15,7 +15,6 @@ from typing import Any
 
 import flax
 import jax
-from jax.sharding import SingleDeviceSharding
 from jax.tree_util import PyTreeDef
 
 from epsam_jax._release import IMPORTED_DIGEST, source_digest
@@ -49,7 +48,8 @@ def program(function: Callable[..., Any]) -> Callable[..., Any]:
             return exported.call(*leaves)
 
         run.__name__ = function.__name__
-        placed = (jax.ShapeDtypeStruct(*pair, sharding=SingleDeviceSharding(device)) for pair in types)
+        sharding = jax.sharding.make_single_device_sharding(device)
+        placed = (jax.ShapeDtypeStruct(*pair, sharding=sharding) for pair in types)
         executable = jax.jit(run).lower(*placed).compile()  # Ours to free, and not lost with JAX's caches.
         return lambda *leaves: result.unflatten(executable(*leaves))
 

@@ -84,7 +84,7 @@ def test_a_visit(tab, stylizer, monkeypatch, tmp_path):
 
     (tmp_path / "page.jpg").write_text("<b>not a picture</b>")
     upload(tab, "content", tmp_path / "page.jpg")
-    status.to_have_value("Cannot read page.jpg: it is not an image")
+    status.to_have_value("Cannot read page.jpg: it is not an image in a supported format, or its header is damaged")
 
     crop(examples.PHOTOS / "coffee.jpg", 100, 100).save(tmp_path / "mine.png")
     upload(tab, "content", tmp_path / "mine.png")
