@@ -22,10 +22,14 @@ from epsam_jax.media.reading import has_more_frames, peek_size, read_image
 from epsam_jax.media.video import is_video
 from epsam_jax.media.writing import check_format, contact_sheet, write_image
 from epsam_jax.model.methods import METHODS
+from epsam_jax.model.pipeline import check_abstraction
 from epsam_jax.stylizer import PreparedStyle, Stylizer
 from epsam_jax.stylizer.controls import check_controls, check_eps, read_mask
-from epsam_jax.stylizer.sizes import DEFAULT_MAX_SIDE, DEFAULT_STYLE_SIZE, check_size, check_style_size, fit_content
+from epsam_jax.stylizer.sizes import DEFAULT_MAX_SIDE, DEFAULT_STYLE_SIZE, check_size, check_style_size
 from epsam_jax.transport import DEFAULT_EPS
+
+_PERCENT_BAR = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+_PATIENCE_SECONDS = 3  # A quicker picture shows no bar.
 
 
 def add_model_argument(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +43,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     many("--content", Path, "PATH", "photographs, videos or folders (default: an example)")
     many("--style", Path, "PATH", "a painting, several to blend, or a folder to use one by one (default: an example)")
     many("--eps", float, "EPS", f"1 takes statistics, 1e-4 raw strokes; several make a sweep (default: {DEFAULT_EPS})")
+    parser.add_argument(
+        "--abstraction",
+        type=float,
+        metavar="X",
+        help="0 is a faithful picture, 1 rebuilds its forms from the painting's shapes (default: the model's)",
+    )
     parser.add_argument("--output", help=f"a file or a folder (default: a new file in {DEFAULT_FOLDER}/)")
     parser.add_argument(
         "--size",
@@ -67,6 +77,7 @@ class _Batch:
     def __init__(self, options: argparse.Namespace, devices: list[jax.Device], jobs: list[Job]) -> None:
         self._options = options
         self._controls: dict[str, Any] = {
+            "abstraction": options.abstraction,
             "strength": options.strength,
             "blend": options.blend,
             "mask": [read_mask(path) for path in options.mask or ()],
@@ -106,15 +117,22 @@ class _Batch:
         if has_more_frames(job.content):
             say(f"Painting only the first frame of {job.content}")
         self._note_reduction(job.content, content.size)
-        content = fit_content(content, self._options.size)
-        check_format(job.outputs[0], content)
-        pictures = stylizer.sweep(content, styles, self._options.eps, size="full", **self._controls)
+        prepared = stylizer.prepare_content(content, self._options.size)
+        check_format(job.outputs[0], content.mode, prepared.size)
+        with tqdm(total=1, bar_format=_PERCENT_BAR, leave=False, delay=_PATIENCE_SECONDS, disable=None) as bar:
+            on_part = functools.partial(self._on_part, bar)
+            pictures = stylizer.sweep(prepared, styles, self._options.eps, progress=on_part, **self._controls)
         if len(pictures) > 1:
             pictures.append(contact_sheet(pictures, [f"eps {eps_label(eps)}" for eps in self._options.eps]))
         with claimed_outputs(job) as outputs:
             for index, (picture, path) in enumerate(zip(pictures, outputs, strict=True)):
                 write_image(picture, path, inches if index < len(self._options.eps) else None)  # The sheet is last.
                 _note_result(job, path)
+
+    def _on_part(self, bar: tqdm, done: float) -> None:
+        if self.cancelled:
+            raise KeyboardInterrupt
+        bar.update(done - bar.n)
 
     def _videos(self, stylizer: Stylizer, job: Job, styles: list[PreparedStyle]) -> None:
         with claimed_outputs(job) as outputs:
@@ -171,6 +189,7 @@ def _run_jobs(jobs: list[Job], options: argparse.Namespace) -> int:
 
 def run(options: argparse.Namespace) -> int:
     options.eps = list({eps_label(check_eps(eps)): eps for eps in options.eps or [DEFAULT_EPS]}.values())
+    check_abstraction(options.abstraction)
     check_size(options.size)
     check_style_size(options.style_size)
     masks = options.mask or []

@@ -31,8 +31,8 @@ BASELINES = ("adain", "dfr", "sanet")
 @jax.jit
 def _entropy(model: Model, content: Features, style: Features, eps: Array) -> tuple[Array, Array]:
     """Return the entropy, and whether the solve converged."""
-    painting, solution, place = solve_features(model, content, style, Knobs(eps))
-    vectors = model.variant.cost_vectors(content[model.variant.key_level], painting, solution, place.origin)
+    variant, features, painting, solution, place = solve_features(model, content, style, Knobs(eps))
+    vectors = variant.cost_vectors(features[variant.key_level], painting, solution, place.origin)
     converged = jnp.array(True) if solution.transport is None else solution.transport.converged
     return entropy(plan_matrix(model.architecture.method, *vectors, solution.transport)), converged
 

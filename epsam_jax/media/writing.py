@@ -27,14 +27,14 @@ _MAX_SIDES = {"JPEG": 65500, "WEBP": 16383, "AVIF": 16384}
 _SHEET_TILE, _SHEET_COLUMNS, _SHEET_GAP, _LABEL_HEIGHT = 512, 5, 8, 40
 
 
-def check_format(path: Path, image: Image.Image | None = None) -> None:
-    """Refuse a file name whose format is unknown or cannot hold a picture like `image`."""
+def check_format(path: Path, mode: str = "RGB", size: tuple[int, int] = (1, 1)) -> None:
+    """Refuse a file name whose format is unknown or cannot hold a picture of this mode and size."""
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"cannot write {path}: a picture's name must end in one of {' '.join(_FORMATS)}")
     name = _FORMATS[path.suffix.lower()]["format"]
-    if image and image.mode == "RGBA" and name in ("JPEG", "BMP"):
+    if mode == "RGBA" and name in ("JPEG", "BMP"):
         raise InputError(f"cannot write {path}: {name} cannot keep the picture's transparency; use .png or .webp")
-    if image and name in _MAX_SIDES and max(image.size) > _MAX_SIDES[name]:
+    if name in _MAX_SIDES and max(size) > _MAX_SIDES[name]:
         raise InputError(f"cannot write {path}: {name} allows at most {_MAX_SIDES[name]} pixels a side; use .png")
 
 
@@ -47,7 +47,7 @@ def _srgb_profile() -> bytes:
 def write_image(image: Image.Image, path: PathLike, inches: Pair | None = None) -> None:
     """Write an sRGB picture, tagged as such, that prints at a width and height of `inches`."""
     path = Path(path)
-    check_format(path, image)
+    check_format(path, image.mode, image.size)
     options = _FORMATS[path.suffix.lower()] | resolution_options(image, inches)
     with atomic_path(path) as scratch:
         image.save(scratch, icc_profile=_srgb_profile(), **options)

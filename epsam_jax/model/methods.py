@@ -32,6 +32,9 @@ class Method(Settings):
     beta: float = within(1.0, -100, 100)
     """The constant of constant mixing."""
     plan_gradient: bool = within(True, 0, 1)
+    surrogate_eps: float = within(0.0, 0, 1e6)
+    """If positive, a cheap and bounded stand-in for the gradient through A, to train with: the potentials are
+    constants, and below this eps the gradient is scaled down by as much as 1 / eps has grown."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -98,6 +101,12 @@ def apply_plan(
     """Return A @ values. `content_moments` are those of all the content, if `content` is a part of it."""
     if not method.plan_gradient:
         content, style, transport = jax.lax.stop_gradient((content, style, transport))
+    elif method.surrogate_eps and transport is not None:
+        *fixed, transport = jax.lax.stop_gradient((content, style, transport))
+        share = jnp.minimum(1, transport.eps / method.surrogate_eps)
+        content, style = (
+            constant + share * (x - constant) for x, constant in zip((content, style), fixed, strict=True)
+        )
     if transport is not None:
         return apply_transport(content, style, transport, values, memory_budget=memory_budget)
     rows_of = _baseline(method, style, style_weights, content_moments or measure(content))

@@ -9,18 +9,25 @@ from flax import struct
 from jaxtyping import Array, PyTree
 
 from epsam_jax.errors import InputError
+from epsam_jax.model.marginals import Marginals
 from epsam_jax.model.methods import Method, as_method
 from epsam_jax.model.multilevel.keys import Keys
 from epsam_jax.model.multilevel.levels import Levels
-from epsam_jax.model.multilevel.marginals import Marginals
 from epsam_jax.model.multilevel.patch_prior import PatchPrior
 from epsam_jax.model.multilevel.transfer import MultiLevel
 from epsam_jax.model.paper import EncoderOnly, Paper
+from epsam_jax.model.pyramid.settings import Passes
+from epsam_jax.model.pyramid.transfer import Pyramid
 from epsam_jax.model.settings import Settings, within
 from epsam_jax.model.variant import Variant
 from epsam_jax.nn.encoder import DEPTHS, VGG_WIDTHS
 
-VARIANTS: dict[str, type[Variant]] = {"mirrored": Paper, "multilevel": MultiLevel, "none": EncoderOnly}
+VARIANTS: dict[str, type[Variant]] = {
+    "mirrored": Paper,
+    "multilevel": MultiLevel,
+    "pyramid": Pyramid,
+    "none": EncoderOnly,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,13 +37,13 @@ class Architecture(Settings):
     encoder: str = "vgg19"
     encoder_widths: tuple[int, ...] = within(VGG_WIDTHS, 0, 4096)
     decoder: str = "mirrored"
-    """Names the variant: "mirrored" (the paper's), "multilevel", or "none" for an encoder alone."""
+    """Names the variant: "mirrored" (the paper's), "multilevel", "pyramid", or "none" for an encoder alone."""
     method: Method = dataclasses.field(default_factory=Method)
     """The choice of A and M that the decoder is trained with."""
     other_methods: tuple[str, ...] = ()
     """Further names of `METHODS` that give a good picture with this decoder."""
 
-    # Of the multi-level model only.
+    # Of the multi-level model only, but that `slack` and `marginals` also serve the pyramid model.
     decoder_widths: tuple[int, ...] = within((24, 64, 128, 192), 0, 4096)
     """A first width of 0 leaves out the block at full resolution."""
     decoder_depths: tuple[int, ...] = within((0, 1, 2, 1), 0, 16)
@@ -68,6 +75,9 @@ class Architecture(Settings):
     patch_prior: PatchPrior = dataclasses.field(default_factory=PatchPrior)
     marginals: Marginals = dataclasses.field(default_factory=Marginals)
 
+    passes: Passes = dataclasses.field(default_factory=Passes)
+    """Of the pyramid model only."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
         for name, choices in (("encoder", DEPTHS), ("decoder", VARIANTS)):
@@ -86,14 +96,19 @@ class Architecture(Settings):
 @struct.dataclass
 class Model:
     params: PyTree
-    """{"encoder", "decoder", "gates"}, and "keys" in a multi-level model."""
+    """{"encoder", "decoder", "gates"}, and "keys" in a multi-level or pyramid model."""
     architecture: Architecture = struct.field(pytree_node=False)
     origin: str = struct.field(pytree_node=False, default="")
     """Where the weights came from, in words."""
+    stage: int = struct.field(pytree_node=False, default=0)
+    """Which pass `variant` makes, for a model with weights per scale."""
+
+    def at(self, stage: int) -> "Model":
+        return dataclasses.replace(self, stage=stage)
 
     @property
     def variant(self) -> Variant:
-        return VARIANTS[self.architecture.decoder](self.architecture, self.params)
+        return VARIANTS[self.architecture.decoder](self.architecture, self.params, self.stage)
 
     def require_decoder(self, name: str = "this model") -> None:
         if isinstance(self.variant, EncoderOnly):

@@ -1,6 +1,7 @@
 """From pictures to a picture: a variant's steps on whole pictures. One example, channels last, RGB in 0..1."""
 
 import dataclasses
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple, Unpack
 
@@ -12,15 +13,20 @@ from jaxtyping import Array, ArrayLike, Float
 from epsam_jax.errors import InputError
 from epsam_jax.model.methods import Method, as_method
 from epsam_jax.model.model import Model
-from epsam_jax.model.variant import Content, Knobs, Place, Solution, Style
+from epsam_jax.model.scales import Dimensions, Scale, scaled
+from epsam_jax.model.variant import IMAGE, Content, Knobs, Place, Solution, Style, Variant
 from epsam_jax.nn.encoder import Features
-from epsam_jax.nn.grid import CELL, all_cells
+from epsam_jax.nn.grid import CELL, Extent, all_cells
 from epsam_jax.transport import DEFAULT_EPS, MEMORY_BUDGET, SolverOptions, Transport, as_eps, as_float
 
 _BRIGHTEST = 4  # An unclipped result stays below it, and all but a black picture in 0..255 goes above.
 
 
 class Solved(NamedTuple):
+    """One pass, ready to paint."""
+
+    variant: Variant
+    features: Features
     style: Style
     solution: Solution
     place: Place
@@ -46,11 +52,23 @@ def activate(model: Model, image: Array, dtype: DTypeLike | None = None) -> Feat
     return model.variant.activate(image, all_cells(image, 1), dtype)
 
 
+def _padded(image: Array) -> Array:
+    margins = [(0, -side % CELL) for side in image.shape[-3:-1]]
+    return jnp.pad(as_float(image), [(0, 0)] * (image.ndim - 3) + margins + [(0, 0)], "symmetric")
+
+
+def size_of(image: Array) -> Dimensions:
+    return image.shape[1], image.shape[0]
+
+
+def resized(image: Array, size: Dimensions, method: str = "lanczos3") -> Array:
+    return jax.image.resize(image, (*size[::-1], *image.shape[2:]), method)
+
+
 @partial(jax.jit, static_argnames="dtype")
 def _encode(model: Model, image: Array, dtype: DTypeLike | None = None) -> Features:
-    margins = [(0, -side % CELL) for side in image.shape[-3:-1]]
-    image = jnp.pad(as_float(image), [(0, 0)] * (image.ndim - 3) + margins + [(0, 0)], "symmetric")
-    return model.variant.encode(image, all_cells(image, 1), dtype)
+    image = _padded(image)
+    return model.variant.summarize(image, all_cells(image, 1), dtype)
 
 
 def encode(model: Model, image: Float[ArrayLike, "*batch h w 3"], *, dtype: DTypeLike | None = None) -> Features:
@@ -77,22 +95,88 @@ def with_method(model: Model, method: str | Method | None) -> Model:
     return dataclasses.replace(model, architecture=dataclasses.replace(model.architecture, method=as_method(method)))
 
 
+def check_abstraction(abstraction: ArrayLike | None) -> None:
+    if not (abstraction is None or isinstance(abstraction, jax.core.Tracer) or 0 <= float(abstraction) <= 1):  # type: ignore[arg-type]
+        raise InputError(f"abstraction must be from 0 to 1, got {abstraction}")
+
+
+def _solve_pass(
+    variant: Variant, content: Features, style: Features, knobs: Knobs, **options: Unpack[SolverOptions]
+) -> Solved:
+    keys, style_keys = content[variant.key_level], style[variant.key_level]
+
+    def cell_weights(keys: Array, weights: ArrayLike | None) -> Array:
+        return jnp.ones(keys.shape[:2]) if weights is None else resized(as_float(weights), size_of(keys), "linear")
+
+    weights = cell_weights(keys, options.pop("content_weights", None))
+    style_weights = cell_weights(style_keys, options.pop("style_weights", None))
+    painting = variant.as_style(style, style_weights, all_cells(style_keys, CELL))
+    solution = variant.solve(Content(keys, weights, variant.measure(content, weights)), painting, knobs, **options)
+    return Solved(variant, content, painting, solution, Place(jnp.zeros(2, jnp.int32), all_cells(keys, CELL)))
+
+
+def paint_scales(
+    model: Model,
+    content: Array,
+    paintings: Sequence[Array],
+    scales: Sequence[Scale],
+    knobs: Knobs,
+    dtype: DTypeLike | None = None,
+    **options: Unpack[SolverOptions],
+) -> tuple[list[Array], Solved]:
+    """Return the picture after each pass, and the last pass. Weights in `options` are maps, which are stretched."""
+    pictures: list[Array] = []
+    warm_start = options.pop("warm_start", None)
+    for scale, painting in zip(scales, paintings, strict=True):
+        variant, own = model.at(scale.stage).variant, knobs._replace(fade=scale.fade)
+        photo = _padded(resized(content, scale.size))
+        if pictures:
+            canvas = _padded(resized(jnp.clip(pictures[-1], 0, 1), scale.size, "cubic"))
+            photo = variant.draft(photo, canvas, own, all_cells(photo, 1))
+        options["warm_start"] = warm_start if len(pictures) == len(scales) - 1 else None
+        features = (variant.encode(x, all_cells(x, 1), dtype) for x in (photo, _padded(painting)))
+        solved = _solve_pass(variant, *features, own, **options)  # type: ignore[call-arg, arg-type]
+        picture = variant.paint(*solved[1:], options.get("memory_budget", MEMORY_BUDGET))
+        pictures.append(picture[: scale.size[1], : scale.size[0]])
+    return pictures, solved
+
+
+def _paint(
+    model: Model, content: Array, style: Array, knobs: Knobs, **options: Unpack[SolverOptions]
+) -> tuple[list[Array], Solved]:
+    """Paint at the pictures' own sizes, which are multiples of 8."""
+    size = size_of(content)
+    scales = model.variant.scales(size, size, knobs.abstraction is not None, largest_proof=min(size))
+    paintings = [resized(style, scaled(size_of(style), min(scale.zoom, 1))) for scale in scales]
+    return paint_scales(model, content, paintings, scales, knobs, **options)
+
+
+def _with_maps(options: SolverOptions, content: Extent, style: Extent) -> SolverOptions:
+    """Turn the weights per cell, row by row, into maps."""
+    shapes = {"content_weights": tuple(content), "style_weights": tuple(style)}
+    given = {name: x for name, x in options.items() if name in shapes and x is not None}
+    return options | {name: jnp.reshape(x, shapes[name]) for name, x in given.items()}  # type: ignore[operator, arg-type]
+
+
 def solve_features(
     model: Model, content: Features, style: Features, knobs: Knobs, **options: Unpack[SolverOptions]
 ) -> Solved:
-    """Solve for two whole results of `encode`. Weights in `options` are per cell, row by row."""
-    variant = model.variant
-    keys, style_keys = content[variant.key_level], style[variant.key_level]
+    """Solve the last pass for two whole results of `encode`. Weights in `options` are per cell, row by row."""
+    _check_single("content", content["relu4_1"])
+    _check_single("style", style["relu4_1"])
+    options = _with_maps(options, all_cells(content["relu4_1"], CELL), all_cells(style["relu4_1"], CELL))
+    if IMAGE in content:
+        return _paint(model, content[IMAGE], style[IMAGE], knobs, **options)[1]
+    return _solve_pass(model.variant, content, style, knobs, **options)
 
-    def cell_weights(name: str, keys: Array, weights: ArrayLike | None) -> Array:
-        _check_single(name, keys)
-        return jnp.ones(keys.shape[:2]) if weights is None else jnp.reshape(weights, keys.shape[:2])
 
-    weights = cell_weights("content", keys, options.pop("content_weights", None))
-    style_weights = cell_weights("style", style_keys, options.pop("style_weights", None))
-    painting = variant.as_style(style, style_weights, all_cells(style_keys, CELL))
-    solution = variant.solve(Content(keys, weights, variant.measure(content, weights)), painting, knobs, **options)
-    return Solved(painting, solution, Place(jnp.zeros(2, jnp.int32), all_cells(keys, CELL)))
+@partial(jax.jit, static_argnames="memory_budget")
+def _transfer(
+    model: Model, content: Features, style: Features, knobs: Knobs, **options: Unpack[SolverOptions]
+) -> tuple[Features, Transport | None]:
+    solved = solve_features(model, content, style, knobs, **options)
+    mixed = solved.variant.transfer(*solved[1:], options.get("memory_budget", MEMORY_BUDGET))
+    return {"relu4_1": content["relu4_1"]} | mixed, solved.solution.transport
 
 
 def transfer_features(
@@ -100,17 +184,14 @@ def transfer_features(
 ) -> tuple[Features, Transport | None]:
     """Apply the transfer function to two results of `encode`. Weights in `options` are per cell, row by row."""
     model.require_decoder()
-    painting, solution, place = solve_features(model, content, style, Knobs(as_eps(eps)), **options)
-    budget = options.get("memory_budget", MEMORY_BUDGET)
-    return model.variant.transfer(content, painting, solution, place, budget), solution.transport
+    return _transfer(model, content, style, Knobs(as_eps(eps)), **options)
 
 
 @partial(jax.jit, static_argnames="memory_budget")
 def _stylize(model: Model, content: Array, style: Array, knobs: Knobs, **options: Unpack[SolverOptions]) -> Array:
-    features = _encode(model, content)
-    painting, solution, place = solve_features(model, features, _encode(model, style), knobs, **options)
-    picture = model.variant.paint(features, painting, solution, place, options.get("memory_budget", MEMORY_BUDGET))
-    return picture[: content.shape[0], : content.shape[1]]
+    photo, painting = _padded(content), _padded(style)
+    options = _with_maps(options, all_cells(photo, 1), all_cells(painting, 1))
+    return _paint(model, photo, painting, knobs, **options)[0][-1][: content.shape[0], : content.shape[1]]
 
 
 def stylize(
@@ -119,12 +200,18 @@ def stylize(
     style: Float[ArrayLike, "style_h style_w 3"],
     eps: ArrayLike = DEFAULT_EPS,
     *,
+    abstraction: ArrayLike | None = None,
     method: str | Method | None = None,
     **options: Unpack[SolverOptions],
 ) -> Float[Array, "h w 3"]:
-    """Paint `content` with `style` (the paper's Figure 1). The result has the content's shape and is not clipped."""
+    """Paint `content` with `style` (the paper's Figure 1). The result has the content's shape and is not clipped.
+
+    `abstraction` runs from 0, a faithful picture, to 1, forms rebuilt from the painting's shapes. It is traced.
+    """
     model.require_decoder()
+    check_abstraction(abstraction)
     for name, image in (("content", content), ("style", style)):
         _check_picture(name, image)
         _check_single(name, image)
-    return _stylize(with_method(model, method), content, style, Knobs(as_eps(eps)), **options)
+    knobs = Knobs(as_eps(eps), None if abstraction is None else as_float(abstraction))
+    return _stylize(with_method(model, method), content, style, knobs, **options)

@@ -4,6 +4,7 @@
     photograph  encode -> measure -> Content -> solve -> Solution -> paint
 
 Only `solve` needs the whole photograph. The other steps work on any window of it, as tiles need.
+That is one pass. A picture takes one per entry of `scales`, each later one encoding a `draft` for the photograph.
 """
 
 import abc
@@ -17,8 +18,9 @@ import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Float, Int, PyTree
 
+from epsam_jax.model.scales import Dimensions, Scale, up_to
 from epsam_jax.nn.encoder import Encoder, Features
-from epsam_jax.nn.grid import CELL, Extent, as_rows, sample_cells, upsample_nearest
+from epsam_jax.nn.grid import CELL, Extent, as_rows, sample_cells, soften, upsample_nearest
 from epsam_jax.nn.moments import Moments, measure, pool
 from epsam_jax.transport import SolverOptions, Transport
 
@@ -27,11 +29,22 @@ if TYPE_CHECKING:
 
 LevelMoments = dict[str, Moments]
 
+IMAGE = "image"
+"""The map under which `summarize` keeps a picture that has to be encoded anew at each scale."""
+
+_KEPT_OCTAVE = 0.3  # Of the photograph's finest octave in a draft, at abstraction 1.
+
 
 class Knobs(NamedTuple):
-    """The user's settings that reach the model. They are traced, so a new value never recompiles."""
+    """The settings that reach the model. They are traced, so a new value never recompiles."""
 
     eps: Float[ArrayLike, ""]
+    abstraction: Float[ArrayLike, ""] | None = None
+    """None is the model's own."""
+    seed: Int[ArrayLike, ""] = 0
+    """Of the pyramid model's noise. Training varies it."""
+    fade: Float[ArrayLike, ""] = 1.0
+    """That of the pass's `Scale`."""
 
 
 class Place(NamedTuple):
@@ -90,6 +103,7 @@ class Variant(abc.ABC):
 
     architecture: "Architecture"
     params: PyTree
+    stage: int = 0
 
     key_level: ClassVar[str]
     """The map of `encode` that the cost is built from, with one vector per cell."""
@@ -97,6 +111,25 @@ class Variant(abc.ABC):
     @property
     @abc.abstractmethod
     def reach(self) -> Reach: ...
+
+    @property
+    def style_cells(self) -> int:
+        return self.architecture.style_cells
+
+    def scales(
+        self, original: Dimensions, size: Dimensions, abstract: bool, largest_proof: int | None = None
+    ) -> list[Scale]:
+        """Return the passes that make a result of `size`. `abstract` says that an abstraction was given."""
+        return up_to(size) if abstract else [Scale(size)]
+
+    def draft(self, photo: Array, canvas: Array, knobs: Knobs, extent: Extent) -> Array:
+        """Return what a pass after the first encodes, given the `canvas`: the last one's picture, enlarged.
+
+        A model trained for one pass is shown a picture between the photograph and the canvas.
+        """
+        assert knobs.abstraction is not None
+        octave = photo - soften(photo, extent)
+        return photo + knobs.abstraction * (canvas + _KEPT_OCTAVE * octave - photo)
 
     @abc.abstractmethod
     def init(self, rng: Array) -> PyTree:
@@ -119,6 +152,11 @@ class Variant(abc.ABC):
         """Return the maps that the model works on, given the encoder's activations."""
 
     def encode(self, image: Array, extent: Extent, dtype: DTypeLike | None = None) -> Features:
+        """Return the maps that one pass works on."""
+        return self.summarize(image, extent, dtype)
+
+    def summarize(self, image: Array, extent: Extent, dtype: DTypeLike | None = None) -> Features:
+        """Return all that the transfer needs of a whole picture."""
         return self.levels(image, self.activate(image, extent, dtype), extent)
 
     def measure(self, features: Features, weights: Float[Array, "rows columns"]) -> LevelMoments:
@@ -137,7 +175,7 @@ class Variant(abc.ABC):
     def as_style(self, features: Features, weights: Float[Array, "rows columns"], extent: Extent) -> Style:
         keys, values = jax.tree.map(as_rows, (features[self.key_level], self.cell_values(features, extent)))
         masses = weights.ravel()
-        if count := self.architecture.style_cells:
+        if count := self.style_cells:
             chosen = sample_cells(masses, count)
             keys, values, masses = keys[chosen], jax.tree.map(lambda x: x[chosen], values), jnp.ones(count)
         return Style(keys, values, masses, jnp.zeros(len(keys), jnp.int32), self.measure(features, weights))

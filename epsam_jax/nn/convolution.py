@@ -70,11 +70,17 @@ def winograd_convolution(x: Array, kernel: Array, extent: Extent, strip_bytes: i
     return result.reshape(batch, 4 * tile_rows, 4 * tile_columns, -1)[:, :height, :width]
 
 
+def _xla_convolution(x: Array, kernel: Array, padding: str) -> Array:
+    return jax.lax.conv_general_dilated(x, kernel, (1, 1), padding, dimension_numbers=("NHWC", "HWIO", "NHWC"))
+
+
+def accelerator_convolution(x: Array, kernel: Array, extent: Extent) -> Array:
+    return _xla_convolution(pad_reflect(x, 1, extent), kernel, "VALID")
+
+
 def direct_convolution(x: Array, kernel: Array, extent: Extent) -> Array:
     # "SAME" and a crop, because on a CPU XLA runs "VALID" many times slower.
-    padded = pad_reflect(x, 1, extent)
-    y = jax.lax.conv_general_dilated(padded, kernel, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"))
-    return y[:, 1:-1, 1:-1]
+    return _xla_convolution(pad_reflect(x, 1, extent), kernel, "SAME")[:, 1:-1, 1:-1]
 
 
 def stacked_convolution(x: Array, kernel: Array, extent: Extent) -> Array:
@@ -118,6 +124,7 @@ class Conv(nn.Module):
         kernel = self.param("kernel", initializer, (3, 3, x.shape[-1], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
         on_cpu = cpu_convolution if x.dtype.itemsize >= 4 else direct_convolution
-        operands = x.reshape(-1, *x.shape[-3:]), kernel.astype(x.dtype), extent
-        y = jax.lax.platform_dependent(*operands, cpu=on_cpu, default=direct_convolution)
+        # As an operand, an extent that is known while tracing would be known no more.
+        cpu, default = (partial(form, extent=extent) for form in (on_cpu, accelerator_convolution))
+        y = jax.lax.platform_dependent(x.reshape(-1, *x.shape[-3:]), kernel.astype(x.dtype), cpu=cpu, default=default)
         return y.reshape(*x.shape[:-1], -1) + bias.astype(x.dtype)

@@ -4,6 +4,7 @@ Maps are [..., height, width, channels]. A map may be larger than its picture, s
 share one compiled program: `extent` is the picture's (rows, columns) on that map, and nothing beyond it is read.
 """
 
+import functools
 import itertools
 from typing import TypeVar
 
@@ -13,13 +14,13 @@ from jaxtyping import Array, Int
 
 CELL = 8
 
-Extent = Int[Array, "2"]
+Extent = Int[Array, "2"] | Int[np.ndarray, "2"]
 AnyArray = TypeVar("AnyArray", Array, np.ndarray)
 
 
 def all_cells(x: Array, stride: int) -> Extent:
     """Return the extent in cells of a map with no padding, whose vectors are `stride` pixels apart."""
-    return jnp.array(x.shape[-3:-1]) * stride // CELL
+    return np.array(x.shape[-3:-1], np.int32) * stride // CELL
 
 
 def as_rows(x: AnyArray) -> AnyArray:
@@ -33,6 +34,9 @@ def reflected(positions: np.ndarray, size: Array) -> Array:
 
 
 def pad_reflect(x: Array, margin: int, extent: Extent) -> Array:
+    if isinstance(extent, np.ndarray) and tuple(extent) == x.shape[-3:-1] and min(extent) > margin:
+        # Slices fuse with their neighbours, and their gradient needs no scatter.
+        return jnp.pad(x, [(0, 0)] * (x.ndim - 3) + [(margin, margin)] * 2 + [(0, 0)], "reflect")
     for axis, size in zip((-3, -2), extent, strict=True):
         x = jnp.take(x, reflected(np.arange(-margin, x.shape[axis] + margin), size), axis, mode="clip")
     return x
@@ -48,7 +52,8 @@ def sample_cells(weights: Array, count: int) -> Array:
     # Whole numbers add up alike in any order, and the irrational step keeps the choice off a lattice.
     ends = jnp.cumsum(jnp.ceil(255 * weights / jnp.max(weights)).astype(jnp.int32))
     places = (np.arange(count) + np.arange(count) * 0.6180339887 % 1) / count
-    return jnp.searchsorted(ends, (places * ends[-1]).astype(jnp.int32), side="right", method="compare_all")
+    method = "compare_all" if count * len(weights) <= 2**24 else "scan"  # The first compiles sooner.
+    return jnp.searchsorted(ends, (places * ends[-1]).astype(jnp.int32), side="right", method=method)
 
 
 def blocks(x: Array, size: int) -> Array:
@@ -102,6 +107,19 @@ def upsample_linear(x: Array, factor: int, extent: Extent) -> Array:
         parts = [s.astype(x.dtype) * jnp.expand_dims(y, axis) for s, y in zip(shares, (before, x, after), strict=True)]
         x = (parts[0] + parts[1] + parts[2]).reshape(*x.shape[:axis], -1, *x.shape[axis + 1 :])
     return x
+
+
+def low_pass(image: Array, size: int, extent: Extent) -> Array:
+    """Interpolate the means of blocks of pixels. `extent` is in cells."""
+    return upsample_linear(average_pool(image, size), size, extent * (CELL // size))
+
+
+def soften(image: Array, extent: Extent) -> Array:
+    """Remove the finest octave, much as a cubic halving and doubling would. `extent` is in cells."""
+    taps, (height, width) = np.array([-3, 4, 19, 24, 19, 4, -3], np.float32) / 64, image.shape[-3:-1]
+    padded = pad_reflect(image, len(taps) // 2, extent * CELL)
+    rows = functools.reduce(jnp.add, (tap * padded[..., i : i + height, :, :] for i, tap in enumerate(taps)))
+    return functools.reduce(jnp.add, (tap * rows[..., i : i + width, :] for i, tap in enumerate(taps)))
 
 
 def upsample_guided(values: Array, guide: Array, cells: Extent) -> Array:

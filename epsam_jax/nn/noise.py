@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike
 
 from epsam_jax.nn.grid import Extent
 
@@ -20,6 +20,11 @@ def _places(shape: tuple[int, ...], origin: Extent) -> tuple[Array, Array, Array
     row, column, channel = (jax.lax.broadcasted_iota(jnp.uint32, shape, axis) for axis in range(3))
     first_row, first_column = origin.astype(jnp.uint32)
     return row + first_row, column + first_column, channel
+
+
+def seeded(origin: Extent, seed: ArrayLike) -> Array:
+    """Move a place to a far part of the noise, another for each seed."""
+    return jnp.asarray(origin).astype(jnp.uint32) + jnp.asarray(seed).astype(jnp.uint32) * np.uint32([104_729, 7_919])
 
 
 def white_noise(shape: tuple[int, ...], origin: Extent) -> Array:

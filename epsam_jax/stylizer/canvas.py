@@ -45,6 +45,13 @@ class Window(NamedTuple):
         local[self.local_core] = per_cell[self.core]
         return local
 
+    def pixels_of(self, image: np.ndarray) -> np.ndarray:
+        """Return this window's array of a whole picture, which is mirrored up to whole cells."""
+        part = image[in_pixels(self.seen)]
+        part = np.pad(part, [(0, -side % CELL) for side in part.shape[:2]] + [(0, 0)], "symmetric")
+        margins = [(0, cells * CELL - side) for cells, side in zip(self.shape, part.shape, strict=False)]
+        return np.pad(part, [*margins, (0, 0)])
+
 
 def in_pixels(area: Area) -> Area:
     rows, columns = (slice(span.start * CELL, span.stop * CELL) for span in area)
@@ -99,13 +106,6 @@ class Canvas:
         """The picture's own colours."""
         self.seen = np.asarray(seen) if self.alpha else self.photo
         """What the encoder is shown."""
-
-    def pixels(self, window: Window) -> np.ndarray:
-        part = self.seen[in_pixels(window.seen)]
-        part = np.pad(part, [(0, -side % CELL) for side in part.shape[:2]] + [(0, 0)], "symmetric")
-        return np.pad(
-            part, [(0, cells * CELL - side) for cells, side in zip(window.shape, part.shape, strict=False)] + [(0, 0)]
-        )
 
     def as_image(self, rgb: np.ndarray) -> Image.Image:
         """Return a result with the picture's own transparency."""

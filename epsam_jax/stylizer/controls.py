@@ -9,16 +9,16 @@ from PIL import Image, ImageChops
 
 from epsam_jax.errors import InputError
 from epsam_jax.media.reading import ImageLike, as_image
-from epsam_jax.model.model import Model
-from epsam_jax.model.variant import Style
-from epsam_jax.stylizer.engine import blend_styles
+from epsam_jax.stylizer.prepared import PreparedStyle
 
 EPS_LIMITS = (1e-6, 1e6)
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 class Region(NamedTuple):
-    style: Style
+    styles: list[PreparedStyle]
+    blend: np.ndarray
+    """Each style's share of the region."""
     mask: Image.Image | None
     share: float
     """Its weight where masks overlap."""
@@ -61,16 +61,13 @@ def read_mask(source: ImageLike) -> Image.Image:
     return mask if mask.getbbox() else image.getchannel("A")
 
 
-def make_regions(
-    model: Model, styles: list[Style], masks: list[Image.Image], blend: Sequence[float] | None
-) -> list[Region]:
+def make_regions(styles: list[PreparedStyle], masks: list[Image.Image], blend: Sequence[float] | None) -> list[Region]:
     weights = np.ones(len(styles)) if blend is None else np.asarray(blend, float)
     shares = (weights / weights.sum()).astype(np.float32)
     used = np.flatnonzero(shares)
     if len(masks) > 1:
-        return [Region(styles[i], masks[i], shares[i]) for i in used]
-    style = styles[used[0]] if len(used) == 1 else blend_styles(model, [styles[i] for i in used], shares[used])
-    return [Region(style, masks[0] if masks else None, 1.0)]
+        return [Region([styles[i]], np.ones(1, np.float32), masks[i], shares[i]) for i in used]
+    return [Region([styles[i] for i in used], shares[used], masks[0] if masks else None, 1.0)]
 
 
 def compose(

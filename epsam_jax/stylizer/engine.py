@@ -1,7 +1,7 @@
 """A variant's steps, compiled per window shape, and run over the windows of a picture of any size."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import jax
@@ -13,8 +13,8 @@ from epsam_jax.errors import ConvergenceWarning, InputError
 from epsam_jax.model.model import Model
 from epsam_jax.model.variant import Content, Knobs, LevelMoments, Place, Solution, Style, pool_levels
 from epsam_jax.nn.encoder import Features
-from epsam_jax.nn.grid import Extent
-from epsam_jax.stylizer.canvas import Area, Canvas, Window, cell_grid, in_pixels, whole_window, windows
+from epsam_jax.nn.grid import CELL, Extent, inside
+from epsam_jax.stylizer.canvas import Canvas, Window, cell_grid, in_pixels, whole_window, windows
 from epsam_jax.stylizer.programs import program
 from epsam_jax.stylizer.shapes import Shape, padded_shape, shared_shapes
 
@@ -29,9 +29,20 @@ class Target(NamedTuple):
     weights: np.ndarray
 
 
+class Draft(NamedTuple):
+    """What a pass after the first paints over."""
+
+    pixels: np.ndarray
+    """The picture of the pass before, enlarged."""
+    knobs: Knobs
+
+
 @program
-def _encode(model: Model, pixels: Array, extent: Extent) -> Features:
-    return model.variant.encode(pixels.astype(jnp.float32) / 255, extent)
+def _encode(model: Model, pixels: Array, extent: Extent, draft: Draft | None = None) -> Features:
+    image = pixels.astype(jnp.float32) / 255
+    if draft:
+        image = model.variant.draft(image, draft.pixels.astype(jnp.float32) / 255, draft.knobs, extent)  # type: ignore[arg-type]
+    return model.variant.encode(image, extent)
 
 
 @program
@@ -60,9 +71,11 @@ def _solve(model: Model, content: Content, style: Style, knobs: Knobs, draw: PyT
 
 
 @program
-def _paint(model: Model, features: Features, style: Style, solution: Solution, place: Place) -> Array:
+def _paint(model: Model, features: Features, style: Style, solution: Solution, place: Place) -> tuple[Array, Array]:
+    """Return 8-bit pixels, and whether those of the picture were finite."""
     picture = model.variant.paint(features, style, solution, place, _PLAN_BUDGET)
-    return jnp.where(jnp.isfinite(picture), jnp.clip(picture, 0, 1) * 255, jnp.nan)
+    is_sound = jnp.isfinite(picture) | ~inside(picture.shape, place.extent * CELL)[..., None]
+    return jnp.rint(jnp.clip(picture, 0, 1) * 255).astype(jnp.uint8), is_sound.all()
 
 
 def batch_shapes(model: Model, sizes: Iterable[tuple[int, int]]) -> list[Shape]:
@@ -71,67 +84,59 @@ def batch_shapes(model: Model, sizes: Iterable[tuple[int, int]]) -> list[Shape]:
 
 def encode_style(model: Model, canvas: Canvas) -> Style:
     window = whole_window(canvas.opacity.shape)
-    features = _encode(model, canvas.pixels(window), window.extent)
+    features = _encode(model, window.pixels_of(canvas.seen), window.extent)
     return _as_style(model, features, window.core_of(canvas.opacity), window.extent)
 
 
 class Pass:
     """One model on one canvas. A canvas that fits one window is encoded once, a larger one whenever it is needed."""
 
-    def __init__(self, model: Model, canvas: Canvas, shapes: Sequence[Shape] = ()) -> None:
-        self.model, self.canvas, self._shapes = model, canvas, shapes
+    def __init__(self, model: Model, canvas: Canvas, shapes: Sequence[Shape] = (), draft: Draft | None = None) -> None:
+        self._model, self._canvas, self._shapes, self._draft = model, canvas, shapes, draft
         first, *others = windows(canvas.opacity.shape, 0, shapes)
-        self._features = None if others else _encode(model, canvas.pixels(first), first.extent)
+        self._features = None if others else self._encode(first)
+
+    def _encode(self, window: Window) -> Features:
+        draft = self._draft and self._draft._replace(pixels=window.pixels_of(self._draft.pixels))
+        return _encode(self._model, window.pixels_of(self._canvas.seen), window.extent, draft)
 
     def _encoded_windows(self, halo: int) -> Iterator[tuple[Window, Features]]:
-        for window in windows(self.canvas.opacity.shape, halo, self._shapes):
-            yield window, self._features or _encode(self.model, self.canvas.pixels(window), window.extent)
+        for window in windows(self._canvas.opacity.shape, halo, self._shapes):
+            yield window, self._features or self._encode(window)
 
-    def _contents(self, weights: Sequence[np.ndarray]) -> list[Content]:
-        """Gather from the windows what a solve needs of the whole, under each map of weights."""
-        variant, cells = self.model.variant, self.canvas.opacity.shape
-        shape, keys, measured = padded_shape(cells, self._shapes), np.empty(0), []
+    def _content(self, weights: np.ndarray) -> Content:
+        """Gather from the windows what a solve needs of the whole."""
+        variant, shape = self._model.variant, padded_shape(weights.shape, self._shapes)
+        keys, parts = np.empty(0), []
         for window, features in self._encoded_windows(variant.reach.encode):
             window_keys = np.asarray(features[variant.key_level])
             keys = keys if keys.size else np.zeros((*shape, window_keys.shape[-1]), np.float32)
             keys[window.core] = window_keys[window.local_core]
-            measured.append(jax.block_until_ready([_measure(self.model, features, window.core_of(w)) for w in weights]))
-        margins = [(0, full - side) for full, side in zip(shape, cells, strict=True)]
-        return [
-            Content(keys, np.pad(masses, margins), _pool(parts) if len(parts) > 1 else parts[0])  # type: ignore[arg-type]
-            for masses, parts in zip(weights, zip(*measured, strict=True), strict=True)
-        ]
+            parts.append(jax.block_until_ready(_measure(self._model, features, window.core_of(weights))))
+        masses = np.pad(weights, [(0, full - side) for full, side in zip(shape, weights.shape, strict=True)])
+        return Content(keys, masses, _pool(parts) if len(parts) > 1 else parts[0])  # type: ignore[arg-type]
 
-    def solve(
-        self, targets: Sequence[Target], settings: Sequence[Knobs], earlier: Sequence[Solution] = ()
-    ) -> list[list[Solution]]:
-        """Return a solution for each setting and each target. `earlier` has one per target whose draw is kept."""
-        contents = self._contents([target.weights for target in targets])
-        draws = [solution.draw for solution in earlier] or [None] * len(targets)
-        return [
-            [
-                _checked(_solve(self.model, content, target.style, knobs, draw))
-                for content, target, draw in zip(contents, targets, draws, strict=True)
-            ]
-            for knobs in settings
-        ]
+    def solve(self, target: Target, settings: Sequence[Knobs], draw: PyTree = None) -> list[Solution]:
+        """Return a solution for each setting, keeping an earlier solution's `draw` if given."""
+        content = self._content(target.weights)
+        return [_checked(_solve(self._model, content, target.style, knobs, draw)) for knobs in settings]
 
     def paint(
-        self, targets: Sequence[Target], solutions: Sequence[Sequence[Solution]]
-    ) -> Iterator[tuple[int, Area, list[np.ndarray]]]:
-        """Yield (index into `solutions`, pixels of the picture, those pixels in 0..255 for each target)."""
-        for window, features in self._encoded_windows(sum(self.model.variant.reach)):
-            area, place = in_pixels(window.core), Place(window.origin, window.extent)  # type: ignore[arg-type]
-            height, width, _ = self.canvas.photo[area].shape
-            for index, row in enumerate(solutions):
-                painted = [
-                    _paint(self.model, features, target.style, solution, place)
-                    for target, solution in zip(targets, row, strict=True)
-                ]
-                layers = [np.asarray(x)[in_pixels(window.local_core)][:height, :width] for x in painted]
-                if any(np.isnan(layer.min()) for layer in layers):
+        self, target: Target, solutions: Sequence[Solution], advance: Callable[[int], object]
+    ) -> list[np.ndarray]:
+        """Return 8-bit RGB for each solution. `advance` is told the number of pixels in each finished part."""
+        pictures = [np.empty_like(self._canvas.photo) for _ in solutions]
+        for window, features in self._encoded_windows(sum(self._model.variant.reach)):
+            for picture, solution in zip(pictures, solutions, strict=True):
+                pixels, is_finite = _paint(
+                    self._model, features, target.style, solution, Place(window.origin, window.extent)
+                )
+                if not is_finite:
                     raise InputError("the model's result is not finite: its weights or settings are unusable")
-                yield index, area, layers
+                part = picture[in_pixels(window.core)]
+                part[:] = np.asarray(pixels)[in_pixels(window.local_core)][: len(part), : part.shape[1]]
+                advance(len(part) * part.shape[1])
+        return pictures
 
 
 def _checked(solution: Solution) -> Solution:

@@ -7,6 +7,7 @@ from PIL import Image
 
 from epsam_jax.errors import InputError
 from epsam_jax.media.reading import MAX_PIXELS
+from epsam_jax.model.scales import Dimensions, scaled
 
 DEFAULT_MAX_SIDE = 1024
 DEFAULT_STYLE_SIZE = 512
@@ -16,16 +17,8 @@ _MAX_STYLE_SHAPE = 3  # Long side over `style_size`. A scroll is read smaller, o
 Size = int | Literal["full"] | None
 
 
-def _scaled(original: tuple[int, int], scale: float) -> tuple[int, int]:
-    width, height = (max(1, round(side * scale)) for side in original)
-    return width, height
-
-
-def _resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
-    width, height = size
-    if width * height > MAX_PIXELS:
-        raise InputError(f"size: {width} x {height} is larger than the limit of {MAX_PIXELS // 10**6} megapixels")
-    return image if (width, height) == image.size else image.resize((width, height), Image.Resampling.LANCZOS)
+def resized(image: Image.Image, size: Dimensions) -> Image.Image:
+    return image if size == image.size else image.resize(size, Image.Resampling.LANCZOS)
 
 
 def check_size(size: Size) -> None:
@@ -38,15 +31,15 @@ def check_style_size(style_size: int) -> None:
         raise InputError(f"style size must be from {STYLE_SIZES[0]} to {STYLE_SIZES[-1]} pixels, got {style_size!r}")
 
 
-def content_size(original: tuple[int, int], size: Size) -> tuple[int, int]:
+def content_size(original: Dimensions, size: Size) -> Dimensions:
     check_size(size)
-    return original if size == "full" else _scaled(original, (size or min(DEFAULT_MAX_SIDE, *original)) / min(original))
+    side = min(original) if size == "full" else size or min(DEFAULT_MAX_SIDE, *original)
+    width, height = scaled(original, side / min(original))
+    if width * height > MAX_PIXELS:
+        raise InputError(f"size: {width} x {height} is larger than the limit of {MAX_PIXELS // 10**6} megapixels")
+    return width, height
 
 
-def fit_content(image: Image.Image, size: Size) -> Image.Image:
-    return _resized(image, content_size(image.size, size))
-
-
-def fit_style(image: Image.Image, style_size: int) -> Image.Image:
+def painting_size(original: Dimensions, style_size: int) -> Dimensions:
     check_style_size(style_size)
-    return _resized(image, _scaled(image.size, style_size / max(min(image.size), max(image.size) / _MAX_STYLE_SHAPE)))
+    return scaled(original, style_size / max(min(original), max(original) / _MAX_STYLE_SHAPE))

@@ -4,14 +4,17 @@ Given its solution, a frame is painted locally. So the solution is held while th
 changes only its own surroundings.
 """
 
+import copy
 from collections.abc import Callable
 
 import jax
 import numpy as np
+from jaxtyping import PyTree
 from PIL import Image
 
 from epsam_jax.model.variant import Solution, pool_levels
 from epsam_jax.nn.grid import CELL
+from epsam_jax.stylizer.canvas import Canvas
 
 # In 8-bit levels.
 _NOISE_MEAN, _NOISE_PEAK = 3, 24  # A cell that changes by less shows only the noise of the sensor or the codec.
@@ -39,23 +42,24 @@ def _cell_colours(pixels: np.ndarray) -> np.ndarray:
 
 
 class Steadier:
-    """The memory of one video: one frame and one solution per region."""
+    """The memory of one pass over one region of a video: a frame and a solution."""
 
     def __init__(self) -> None:
         self._held = np.zeros((0, 0, 3), np.uint8)
         self._solved_colours = np.zeros((0, 0, 3), np.float32)
-        self._solutions: list[Solution] = []
+        self._solution: Solution | None = None
 
-    def denoise(self, pixels: np.ndarray) -> np.ndarray:
+    def denoise(self, canvas: Canvas) -> Canvas:
         """Keep showing the encoder a cell's old pixels until it really changes: the assignment would amplify noise."""
+        canvas, pixels = copy.copy(canvas), canvas.seen
         if pixels.shape == self._held.shape:
             difference = np.maximum(pixels, self._held) - np.minimum(pixels, self._held)
             # Saturating the large differences lets one mean per cell catch both kinds of change.
             changed = _cell_colours(np.where(difference > _NOISE_PEAK, np.uint8(255), difference)).max(-1) > _NOISE_MEAN
             changed = changed.repeat(CELL, 0).repeat(CELL, 1)[: len(pixels), : pixels.shape[1], None]
             pixels = np.where(changed, pixels, self._held)
-        self._held = pixels
-        return pixels
+        self._held = canvas.seen = pixels
+        return canvas
 
     def _rate(self, colours: np.ndarray) -> float:
         """Return how far to move towards this frame's own solution."""
@@ -71,16 +75,15 @@ class Steadier:
         palette_change = np.abs(np.sort(colours.reshape(-1, 3), 0) - np.sort(old.reshape(-1, 3), 0)).mean()
         return float(np.clip(palette_change / _CUT, _MIN_RATE, 1))
 
-    def solutions(self, solve: Callable[[list[Solution]], list[Solution]]) -> list[Solution]:
-        """Return the solutions for the frame that `denoise` saw last, calling `solve` only if the scene has moved.
+    def solution(self, solve: Callable[[PyTree], Solution]) -> Solution:
+        """Return the solution for the frame that `denoise` saw last, calling `solve` only if the scene has moved.
 
-        Within a scene `solve` is given the last solutions, to keep their draws: a new one would appear all at once.
+        Within a scene `solve` is given the last solution's draw to keep: a new one would appear all at once.
         """
-        colours = _cell_colours(self._held)
-        if rate := self._rate(colours):
-            new = solve([] if rate == 1 else self._solutions)
-            if rate < 1:
-                new = [_ease(*pair, rate) for pair in zip(self._solutions, new, strict=True)]
-            self._solutions = new
-            self._solved_colours = colours
-        return self._solutions
+        colours, last = _cell_colours(self._held), self._solution
+        rate = self._rate(colours)
+        if last and not rate:
+            return last
+        self._solution = _ease(last, solve(last.draw), rate) if last and rate < 1 else solve(None)
+        self._solved_colours = colours
+        return self._solution

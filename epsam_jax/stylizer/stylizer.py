@@ -1,6 +1,7 @@
 """`Stylizer`: paths, PIL images or arrays in, PIL images out."""
 
-import dataclasses
+import collections
+import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -16,33 +17,15 @@ from epsam_jax.media.reading import ImageLike, as_image
 from epsam_jax.media.video import map_video
 from epsam_jax.model.methods import METHODS, as_method
 from epsam_jax.model.model import Model
-from epsam_jax.model.pipeline import with_method
-from epsam_jax.model.variant import Knobs, Style
-from epsam_jax.stylizer.canvas import Canvas
+from epsam_jax.model.pipeline import check_abstraction, with_method
+from epsam_jax.model.variant import Knobs
 from epsam_jax.stylizer.controls import Finish, Region, check_controls, check_eps, make_regions, read_mask
-from epsam_jax.stylizer.engine import Pass, batch_shapes, encode_style
-from epsam_jax.stylizer.render import render
-from epsam_jax.stylizer.shapes import Shape
-from epsam_jax.stylizer.sizes import DEFAULT_STYLE_SIZE, Size, content_size, fit_content, fit_style
-from epsam_jax.stylizer.steadiness import Steadier
+from epsam_jax.stylizer.engine import batch_shapes
+from epsam_jax.stylizer.prepared import PreparedContent, PreparedStyle, Shapes
+from epsam_jax.stylizer.render import Progress, Steadiers, render
+from epsam_jax.stylizer.sizes import DEFAULT_STYLE_SIZE, Size, content_size, painting_size
 from epsam_jax.transport import DEFAULT_EPS, SWEEP_EPS
 from epsam_jax.weights import load_model
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class PreparedStyle:
-    """An encoded painting. It goes wherever a style does, with the same model."""
-
-    encoded: Style
-    fingerprint: bytes
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class PreparedContent:
-    """An encoded photograph. It goes wherever a content does."""
-
-    encoded: Pass
-
 
 StyleLike = ImageLike | PreparedStyle
 Styles = StyleLike | Sequence[StyleLike]
@@ -51,6 +34,8 @@ Styles = StyleLike | Sequence[StyleLike]
 class Controls(TypedDict, total=False):
     """Keyword arguments of every way to paint."""
 
+    abstraction: float | None
+    """From 0, a faithful picture, to 1, forms rebuilt from the painting's shapes. By default the model's own."""
     blend: Sequence[float] | None
     """A weight per style. Equal by default."""
     mask: ImageLike | Sequence[ImageLike] | None
@@ -83,32 +68,38 @@ class Stylizer:
         model.require_decoder(f"model{name}")
         self._device = device or jax.local_devices()[0]
         self.model = jax.device_put(_suited_method(model, method), self._device)
-        encoding = {name: part for name, part in model.params.items() if name not in ("decoder", "gates")}
-        self._fingerprint = np.array([np.asarray(x).sum() for x in jax.tree.leaves(encoding)]).tobytes()
-        self._shapes: list[Shape] = []
+        self._fingerprint = np.array([np.asarray(x).sum() for x in jax.tree.leaves(model)]).tobytes()
+        self._shapes: Shapes = {}
 
     def expect(self, sizes: Iterable[tuple[int, int]], size: Size = None) -> None:
         """Announce the (width, height) of each photograph of a batch, so that they share a few compiled programs."""
-        self._shapes = batch_shapes(self.model, [content_size(original, size) for original in sizes])
+        by_zoom = collections.defaultdict(list)
+        for original in sizes:
+            with contextlib.suppress(InputError):  # It is refused in its turn.
+                for scale in self.model.variant.scales(original, content_size(original, size), abstract=False):
+                    by_zoom[scale.zoom].append(scale.size)
+        self._shapes = {zoom: batch_shapes(self.model, sizes) for zoom, sizes in by_zoom.items()}
 
     def prepare_style(self, style: StyleLike, style_size: int = DEFAULT_STYLE_SIZE) -> PreparedStyle:
         """Encode a painting once, for any number of photographs."""
         if isinstance(style, PreparedStyle):
             if style.fingerprint != self._fingerprint:
                 raise InputError("this style was prepared with another model")
-            return PreparedStyle(jax.device_put(style.encoded, self._device), style.fingerprint)
-        canvas = Canvas(fit_style(as_image(style), style_size))
-        if not canvas.opacity.any():
+            return style
+        scan = as_image(style)
+        if scan.mode == "RGBA" and not scan.getchannel("A").getbbox():
             name = f" {style}" if isinstance(style, str | os.PathLike) else ""
             raise InputError(f"style{name}: it is entirely transparent")
-        return PreparedStyle(encode_style(self.model, canvas), self._fingerprint)
+        return PreparedStyle(self.model, self._fingerprint, scan, painting_size(scan.size, style_size))
 
     def prepare_content(self, content: ImageLike | PreparedContent, size: Size = None) -> PreparedContent:
         """Encode a photograph once, for any number of paintings and settings."""
-        if not isinstance(content, PreparedContent):
-            return PreparedContent(Pass(self.model, Canvas(fit_content(as_image(content), size)), self._shapes))
-        encoded = content.encoded
-        return content if encoded.model is self.model else PreparedContent(Pass(self.model, encoded.canvas))
+        if isinstance(content, PreparedContent):
+            return (
+                content if content.model is self.model else PreparedContent(self.model, content.original, content.size)
+            )
+        image = as_image(content)
+        return PreparedContent(self.model, image, content_size(image.size, size), self._shapes)
 
     def __call__(
         self,
@@ -117,14 +108,16 @@ class Stylizer:
         eps: float = DEFAULT_EPS,
         size: Size = None,
         strength: float = 1.0,
+        *,
+        progress: Progress | None = None,
         **controls: Unpack[Controls],
     ) -> Image.Image:
         """Paint `content` in `style`, or in a blend of several.
 
         `size` is the result's short side: by default the content's, up to 1,024; "full" keeps it.
-        `strength` runs from 0, the photograph itself, to 1.
+        `strength` runs from 0, the photograph itself, to 1. `progress` is told the share of the work that is done.
         """
-        return self.sweep(content, style, [eps], size, strength, **controls)[0]
+        return self.sweep(content, style, [eps], size, strength, progress=progress, **controls)[0]
 
     def sweep(
         self,
@@ -133,14 +126,15 @@ class Stylizer:
         eps: Iterable[float] = SWEEP_EPS,
         size: Size = None,
         strength: float = 1.0,
+        *,
+        progress: Progress | None = None,
         **controls: Unpack[Controls],
     ) -> list[Image.Image]:
         """Return one picture per eps, sharing the encoding between them."""
-        settings = [_knobs(value) for value in eps]
+        settings = [_knobs(value, controls) for value in eps]
         content = content if isinstance(content, PreparedContent) else as_image(content)
         regions, finish = self._controls(style, strength, **controls)
-        stage = self.prepare_content(content, size).encoded
-        return [stage.canvas.as_image(rgb) for rgb in render(stage, regions, settings, finish)]
+        return render(self.prepare_content(content, size), regions, settings, finish, progress)
 
     def frames(
         self,
@@ -172,7 +166,8 @@ class Stylizer:
     def _frame_painter(
         self, style: Styles, eps: float, size: Size, strength: float, controls: Controls
     ) -> Callable[[ImageLike], Image.Image]:
-        settings, steadier = [_knobs(eps)], Steadier()
+        settings = [_knobs(eps, controls)]
+        steadiers: Steadiers = {}
         regions, finish = self._controls(style, strength, **controls)
         last: list[Image.Image] = []
 
@@ -180,10 +175,8 @@ class Stylizer:
             image = as_image(frame)
             # Slides, animation and converted frame rates repeat many frames.
             if not last or image != last[0]:
-                canvas = Canvas(fit_content(image, size))
-                canvas.seen = steadier.denoise(canvas.seen)
-                (rgb,) = render(Pass(self.model, canvas), regions, settings, finish, steadier)
-                last[:] = image, canvas.as_image(rgb)
+                content = PreparedContent(self.model, image, content_size(image.size, size))
+                last[:] = image, *render(content, regions, settings, finish, steadiers=steadiers)
             return last[1].copy()
 
         return paint
@@ -192,6 +185,7 @@ class Stylizer:
         self,
         style: Styles,
         strength: float,
+        abstraction: float | None = None,
         blend: Sequence[float] | None = None,
         mask: ImageLike | Sequence[ImageLike] | None = None,
         preserve_color: bool = False,
@@ -199,9 +193,10 @@ class Stylizer:
     ) -> tuple[list[Region], Finish]:
         styles, masks = _as_list(style), [read_mask(source) for source in _as_list(mask)]
         check_controls(len(styles), len(masks), blend, strength)
-        encoded = [self.prepare_style(source, style_size).encoded for source in styles]
-        return make_regions(self.model, encoded, masks, blend), Finish(strength, preserve_color)
+        prepared = [self.prepare_style(source, style_size) for source in styles]
+        return make_regions(prepared, masks, blend), Finish(strength, preserve_color)
 
 
-def _knobs(eps: float) -> Knobs:
-    return Knobs(np.float32(check_eps(eps)))
+def _knobs(eps: float, controls: Controls) -> Knobs:
+    check_abstraction(abstraction := controls.get("abstraction"))
+    return Knobs(np.float32(check_eps(eps)), None if abstraction is None else np.float32(abstraction))

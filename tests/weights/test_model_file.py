@@ -7,7 +7,7 @@ import pytest
 import safetensors.numpy
 
 import epsam_jax as ea
-from epsam_jax.model.multilevel.marginals import Marginals
+from epsam_jax.model.marginals import Marginals
 from epsam_jax.weights.loading import SHIPPED, read_safetensors
 from tests.support import DATA, assert_same_weights, relative_error
 

@@ -17,7 +17,7 @@ PER_CELL = {"colour": 8, "detail": 8, "relu2_1": 4, "relu3_1": 2, "relu4_1": 1}
 
 
 def level_maps(image: Array, activations: Features, extent: Extent) -> Features:
-    detail = image - grid.upsample_linear(grid.average_pool(image, CELL), CELL, extent)
+    detail = image - grid.low_pass(image, CELL, extent)
     maps = activations | {"colour": image, "detail": detail}
     return {level: as_float(maps[level]) for level in PER_CELL}
 

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from epsam_jax.model.multilevel.marginals import Marginals
+from epsam_jax.model.marginals import Marginals
 from epsam_jax.transport import MEMORY_BUDGET, Problem
 
 KINDS = np.eye(2, dtype="f")
