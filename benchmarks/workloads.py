@@ -165,6 +165,7 @@ def page(size: Size, name: str) -> Timings:
 def training(size: Size, framework: str) -> Timings:
     from epsam_jax.app import runtime
     from epsam_jax.training.config import load_config
+    from epsam_jax.training.data import draw_knobs
     from epsam_jax.training.step import Stepper
 
     config, model = load_config(ROOT / "configs/base.py"), inputs.papers_model()
@@ -177,10 +178,11 @@ def training(size: Size, framework: str) -> Timings:
         yield "step", warm(partial(step, _tensor(*sides[0]), _tensor(*sides[1]), eps.tolist()), 10)
         return
     runtime.keep_freed_memory()
+    knobs = draw_knobs(config, 0)._replace(eps=eps)
     stepper = Stepper(config, model, dataclasses.replace(model, params={"encoder": model.params["encoder"]}))
 
     def run() -> object:
         content, style = (stepper.prepare(np.array([side])) for side in sides)
-        return stepper.step(stepper.initial_state, content, style, eps[None])
+        return stepper.step(stepper.initial_state, content, style, jax.tree.map(lambda x: x[None], knobs))
 
     yield "step", warm(run, np.inf)

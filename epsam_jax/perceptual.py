@@ -10,7 +10,7 @@ from jaxtyping import Array
 
 from epsam_jax.model.model import Model
 from epsam_jax.model.pipeline import activate
-from epsam_jax.nn.encoder import TAPS, Features, layer_names
+from epsam_jax.nn.encoder import DEEP_TAP, TAPS, Features, layer_names
 from epsam_jax.nn.moments import Moments, deviation, measure
 
 _COLOUR_DIRECTIONS = np.random.default_rng(1).normal(size=(3, 12)).astype(np.float32)
@@ -27,6 +27,8 @@ class Description(NamedTuple):
     colour_quantiles: Array
     """A sample of the pixels, projected on fixed directions of RGB and sorted along each."""
     image: Array
+    half: "Description | None" = None
+    """Of the picture at half its size."""
 
 
 def rescale_encoder(model: Model, images: list[np.ndarray], scaling: str) -> Model:
@@ -50,8 +52,8 @@ def rescale_encoder(model: Model, images: list[np.ndarray], scaling: str) -> Mod
 
 def describe(image: Array, activations: Features) -> Description:
     """Measure one picture, given the loss network's activations for it."""
-    activations = {tap: activations[tap].astype(jnp.float32) for tap in TAPS}
-    moments = {tap: _covariance(x) for tap, x in activations.items()}
+    activations = {tap: activations[tap].astype(jnp.float32) for tap in (*TAPS, DEEP_TAP) if tap in activations}
+    moments = {tap: _covariance(activations[tap]) for tap in TAPS}
     return Description(activations, moments, _colour_quantiles(image), image)
 
 

@@ -20,7 +20,7 @@ from epsam_jax.model.pyramid.settings import Passes
 from epsam_jax.model.pyramid.transfer import Pyramid
 from epsam_jax.model.settings import Settings, within
 from epsam_jax.model.variant import Variant
-from epsam_jax.nn.encoder import DEPTHS, VGG_WIDTHS
+from epsam_jax.nn.encoder import DEEP_DEPTHS, DEPTHS, VGG_WIDTHS
 
 VARIANTS: dict[str, type[Variant]] = {
     "mirrored": Paper,
@@ -85,6 +85,8 @@ class Architecture(Settings):
                 raise InputError(f"unknown {name} {getattr(self, name)!r}; choose from {', '.join(choices)}")
         if 0 in self.decoder_widths[1:] or 0 in itertools.compress(self.encoder_widths, DEPTHS[self.encoder]):
             raise InputError("a width may be 0 only in the first block of a slim encoder or a multi-level decoder")
+        if self.encoder in DEEP_DEPTHS and self.decoder != "none":
+            raise InputError(f"the encoder {self.encoder} is only a loss network and takes no decoder")
         if self.sketch and self.style_cells:
             raise InputError("sketch needs all of a painting's cells: set style_cells to 0")
         if self.strokes and not (self.sketch and self.cues):

@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Float, PyTree
 from epsam_jax.model.methods import Method, apply_plan, content_term, cosine_distance, solve_plan
 from epsam_jax.model.variant import Content, Knobs, Place, Reach, Solution, Style, Variant
 from epsam_jax.nn.encoder import VGG_REACH, Features, MirroredDecoder, blank_cell
-from epsam_jax.nn.grid import Extent, as_rows
+from epsam_jax.nn.grid import CELL, Extent, as_rows
 from epsam_jax.nn.moments import Moments, rescale
 from epsam_jax.transport import SolverOptions, as_float
 
@@ -70,4 +70,4 @@ class EncoderOnly(Paper):
     """An imported VGG, or a loss network."""
 
     def init(self, rng: Array) -> PyTree:
-        return {"encoder": self.encoder.init(rng, *blank_cell())["params"]}
+        return {"encoder": self.encoder.init(rng, jnp.zeros((2 * CELL, 2 * CELL, 3)), jnp.full(2, 2))["params"]}

@@ -134,8 +134,8 @@ def paint_scales(
             canvas = _padded(resized(jnp.clip(pictures[-1], 0, 1), scale.size, "cubic"))
             photo = variant.draft(photo, canvas, own, all_cells(photo, 1))
         options["warm_start"] = warm_start if len(pictures) == len(scales) - 1 else None
-        features = (variant.encode(x, all_cells(x, 1), dtype) for x in (photo, _padded(painting)))
-        solved = _solve_pass(variant, *features, own, **options)  # type: ignore[call-arg, arg-type]
+        features, style = (variant.encode(x, all_cells(x, 1), dtype) for x in (photo, _padded(painting)))
+        solved = _solve_pass(variant, features, style, own, **options)
         picture = variant.paint(*solved[1:], options.get("memory_budget", MEMORY_BUDGET))
         pictures.append(picture[: scale.size[1], : scale.size[0]])
     return pictures, solved
@@ -155,7 +155,7 @@ def _with_maps(options: SolverOptions, content: Extent, style: Extent) -> Solver
     """Turn the weights per cell, row by row, into maps."""
     shapes = {"content_weights": tuple(content), "style_weights": tuple(style)}
     given = {name: x for name, x in options.items() if name in shapes and x is not None}
-    return options | {name: jnp.reshape(x, shapes[name]) for name, x in given.items()}  # type: ignore[operator, arg-type]
+    return options | {name: jnp.reshape(x, shapes[name]) for name, x in given.items()}  # type: ignore[return-value, arg-type]
 
 
 def solve_features(

@@ -7,12 +7,16 @@ from jaxtyping import Array
 from epsam_jax.nn.convolution import Conv
 from epsam_jax.nn.grid import CELL, Extent, max_pool, space_to_depth, upsample_nearest
 
-DEPTHS = {"vgg16": (2, 2, 3, 1), "vgg19": (2, 2, 4, 1), "slim": (0, 1, 2, 1)}
+DEPTHS: dict[str, tuple[int, ...]] = {"vgg16": (2, 2, 3, 1), "vgg19": (2, 2, 4, 1), "slim": (0, 1, 2, 1)}
 """Convolutions per block. The slim encoder has none at full resolution, where they cost most."""
+DEEP_DEPTHS = {"vgg16_deep": (2, 2, 3, 3, 1), "vgg19_deep": (2, 2, 4, 4, 1)}
+"""These go on to relu5_1, for pictures whose sides are multiples of 16. They serve only as loss networks."""
+DEPTHS |= DEEP_DEPTHS
 
 VGG_WIDTHS = (64, 128, 256, 512)
 VGG_REACH = 4  # Cells on each side that a feature of VGG-19 depends on: 30 pixels.
 TAPS = ("relu1_1", "relu2_1", "relu3_1", "relu4_1")
+DEEP_TAP = "relu5_1"
 
 Features = dict[str, Array]
 """Maps of one picture by level name."""
@@ -37,11 +41,12 @@ class Encoder(nn.Module):
     def __call__(self, image: Array, extent: Extent) -> Features:
         x = nn.Dense(3, name="preprocess", dtype=image.dtype, kernel_init=lambda *_: jnp.eye(3))(image)
         features: Features = {}
-        for block, (depth, width) in enumerate(zip(DEPTHS[self.variant], self.widths, strict=True), 1):
+        for block, depth in enumerate(DEPTHS[self.variant], 1):
+            width = self.widths[min(block, len(self.widths)) - 1]
             if block > 1:
                 x = max_pool(x) if features else space_to_depth(4 * (x - 0.5), 2)
             for layer in range(1, depth + 1):
-                x = nn.relu(Conv(width, name=f"conv{block}_{layer}")(x, extent * (2 * CELL >> block)))
+                x = nn.relu(Conv(width, name=f"conv{block}_{layer}")(x, extent * 2 * CELL >> block))
                 features[f"relu{block}_{layer}"] = x
         return features
 

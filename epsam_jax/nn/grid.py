@@ -66,7 +66,7 @@ def average_pool(x: Array, size: int) -> Array:
     return blocks(x, size).mean((-4, -2))
 
 
-def mix_colours(x: Array, matrix: Array) -> Array:
+def mix_colours(x: Array, matrix: Array | np.ndarray) -> Array:
     """Return x @ matrix for RGB. Written out, it fuses with its neighbours; XLA is slow at so thin a product."""
     return x[..., :1] * matrix[..., 0, :] + x[..., 1:2] * matrix[..., 1, :] + x[..., 2:] * matrix[..., 2, :]
 

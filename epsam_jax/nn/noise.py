@@ -24,7 +24,9 @@ def _places(shape: tuple[int, ...], origin: Extent) -> tuple[Array, Array, Array
 
 def seeded(origin: Extent, seed: ArrayLike) -> Array:
     """Move a place to a far part of the noise, another for each seed."""
-    return jnp.asarray(origin).astype(jnp.uint32) + jnp.asarray(seed).astype(jnp.uint32) * np.uint32([104_729, 7_919])
+    return jnp.asarray(origin).astype(jnp.uint32) + jnp.asarray(seed).astype(jnp.uint32) * np.array(
+        [104_729, 7_919], np.uint32
+    )
 
 
 def white_noise(shape: tuple[int, ...], origin: Extent) -> Array:

@@ -118,5 +118,5 @@ def render(
         return _paint_region(content, regions[index], settings, memory, advance)
 
     layers, canvas = [paint(index) for index in used], content.canvas(content.size)
-    covers, shares = [masks[i] and np.asarray(masks[i]) for i in used], [regions[i].share for i in used]
+    covers, shares = [np.asarray(masks[i]) if masks[i] else None for i in used], [regions[i].share for i in used]
     return [_finished(canvas, [own[n] for own in layers], covers, shares, finish) for n in range(len(settings))]

@@ -58,6 +58,26 @@ class Loss:
     legibility: float = 0.0
     adversarial: float = 0.0
     """If positive, a critic is trained beside the model. It is in the checkpoints, but not in the model file."""
+    small_form: float = 0.0
+    nearest: float = 0.0
+    reconstruction: float = 0.0
+    """The mean absolute error of the painting, decoded from its own features."""
+
+
+@dataclass(slots=True)
+class CoarseLoss:
+    """Weights of the terms in coarse_losses.py, which are logged with the prefix "coarse_"."""
+
+    gram: float = 0.0
+    nearest: float = 0.0
+    form: float = 0.0
+    deep_form: float = 0.0
+    """At relu5_1, which needs a whole torchvision VGG as `loss.network`."""
+    shading: float = 0.0
+    layout: float = 0.0
+    unevenness: float = 0.0
+    overshoot: float = 0.0
+    adversarial: float = 0.0
 
 
 @dataclass(slots=True)
@@ -114,6 +134,26 @@ class Config:
     sample_every: int = 5000
     """Steps between eps sweeps in TensorBoard. 0 turns them off."""
     loader_threads: int = 8
+
+    coarse_loss: CoarseLoss = field(default_factory=CoarseLoss)
+    trends: tuple[tuple[str, float, float], ...] = ()
+    """A term's logged name, and the factors on its weight at abstraction 1 and at eps 1e-4.
+
+    Their inverses hold at abstraction 0 and at eps 1. This is what teaches a pyramid model the two knobs.
+    """
+    critic_drift: float = 0.0
+    """A penalty on the square of the critic's margins, which keeps its gradient from swamping the other terms."""
+    surrogate_eps: float = 0.0
+    """That of `Method`, for training only."""
+    detail: bool = False
+    """Train a pyramid model's detail stage alone: a crop is then one octave above the proof."""
+
+
+def term_weights(config: Config) -> dict[str, float]:
+    """Return every weight that is not 0, by the name under which its term is logged."""
+    coarse = {f"coarse_{name}": weight for name, weight in dataclasses.asdict(config.coarse_loss).items()}
+    weights = dataclasses.asdict(config.loss) | coarse
+    return {name: weight for name, weight in weights.items() if name != "network" and weight}
 
 
 FREE_ON_RESUME = ("checkpoint_every", "sample_every", "loader_threads")
@@ -241,8 +281,16 @@ def validate(config: Config) -> None:
         ("optimizer.schedule", config.optimizer.schedule, ("constant", "linear", "inverse")),
     ):
         rules[f"{name} must be one of {', '.join(choices)}"] = value in choices
+    terms = [*dataclasses.asdict(config.loss), *(f"coarse_{name}" for name in dataclasses.asdict(config.coarse_loss))]
+    rules["each of trends must be (a term's name, a positive factor, a positive factor)"] = all(
+        len(trend) == 3 and trend[0] in terms and min(trend[1:]) > 0 for trend in config.trends
+    )
+    rules["coarse_loss.adversarial needs loss.adversarial"] = (
+        not config.coarse_loss.adversarial or config.loss.adversarial > 0
+    )
+    step = 4 * CELL if config.detail or config.coarse_loss != CoarseLoss() else CELL
     for name, images in (("content", config.content), ("style", config.style)):
-        rules[f"{name}.crop must be a positive multiple of {CELL}"] = images.crop > 0 and images.crop % CELL == 0
+        rules[f"{name}.crop must be a positive multiple of {step}"] = images.crop > 0 and images.crop % step == 0
         rules[f"{name}.resize must be (low, high) with {name}.crop <= low <= high"] = is_range(
             images.resize, images.crop
         )

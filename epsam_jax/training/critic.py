@@ -44,7 +44,7 @@ class Critic(nn.Module):
 
 @jax.jit
 def init_critic(network: Model, rng: Array) -> PyTree:
-    images = jnp.zeros((1, CELL, CELL, 3))
+    images = jnp.zeros((1, 2 * CELL, 2 * CELL, 3))
     blank = jax.vmap(describe)(images, activate(network, images))
     return Critic().init(rng, blank, blank)["params"]
 
@@ -58,9 +58,14 @@ def _leads(params: PyTree, results: Description, paintings: Description) -> list
     return leads
 
 
-def critic_terms(params: PyTree, results: Description, paintings: Description) -> tuple[Array, Array]:
-    """Return the model's loss and the critic's, both ln 2 at a draw. Each has a gradient for its own player only."""
+def critic_terms(
+    params: PyTree, results: Description, paintings: Description, drift: float = 0.0
+) -> tuple[Array, Array]:
+    """Return the model's loss and the critic's per picture, both ln 2 at a draw.
+
+    Each has a gradient for its own player only. `drift` weighs the squares of the critic's margins in its loss.
+    """
     stop = jax.lax.stop_gradient
-    model = [jax.nn.softplus(lead).mean() for lead in _leads(stop(params), results, paintings)]
-    critic = [jax.nn.softplus(-lead).mean() for lead in _leads(params, stop(results), paintings)]
-    return jnp.stack(model).mean(), jnp.stack(critic).mean()
+    model = [jax.nn.softplus(lead).mean((1, 2, 3)) for lead in _leads(stop(params), results, paintings)]
+    critic = [(jax.nn.softplus(-x) + drift * x**2).mean((1, 2, 3)) for x in _leads(params, stop(results), paintings)]
+    return jnp.stack(model).mean(0), jnp.stack(critic).mean(0)

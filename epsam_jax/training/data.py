@@ -8,6 +8,7 @@ from PIL import Image, ImageEnhance
 
 from epsam_jax.errors import InputError
 from epsam_jax.media.reading import on_white
+from epsam_jax.model.variant import Knobs
 from epsam_jax.training.config import Config, Images
 from epsam_jax.training.sources import open_source
 
@@ -89,10 +90,13 @@ def first_live_batch(step: int, reuse: int) -> int:
     return step if reuse == 1 else step // (_ROUND * reuse) * _ROUND
 
 
-def draw_eps(config: Config, step: int) -> np.ndarray:
-    rng = np.random.default_rng([config.seed, step, 2])
+def draw_knobs(config: Config, step: int) -> Knobs:
+    """Return each setting for each sample of a step. One in twelve has either end of the abstraction."""
+    rng, count = np.random.default_rng([config.seed, step, 2]), config.batch_size
     low, high = np.log(config.eps_range)
-    return np.exp(rng.uniform(low, high, config.batch_size)).astype(np.float32)
+    eps = np.exp(rng.uniform(low, high, count)).astype(np.float32)
+    abstraction = rng.uniform(-0.1, 1.1, count).clip(0, 1).astype(np.float32)
+    return Knobs(eps, abstraction, rng.integers(2**16, size=count, dtype=np.int32), np.ones(count, np.float32))
 
 
 def prefetch(samples: Samples, config: Config, first_batch: int, rows: slice) -> Iterator[np.ndarray]:

@@ -16,9 +16,10 @@ from epsam_jax.errors import InputError
 from epsam_jax.files import check_writable
 from epsam_jax.model.model import Model
 from epsam_jax.model.pipeline import stylize
+from epsam_jax.model.variant import Knobs
 from epsam_jax.perceptual import Description
 from epsam_jax.training.config import Config, changed, links, validate
-from epsam_jax.training.data import Samples, batch_numbers, draw_eps, first_live_batch, open_samples, prefetch
+from epsam_jax.training.data import Samples, batch_numbers, draw_knobs, first_live_batch, open_samples, prefetch
 from epsam_jax.training.parallel import local_devices_used, on_any_host
 from epsam_jax.training.start import starting_models
 from epsam_jax.training.step import State, Stepper
@@ -41,8 +42,8 @@ def _stop_requests() -> Iterator[list[int]]:
 
 def _inputs(
     config: Config, stepper: Stepper, samples: tuple[Samples, Samples], first_step: int
-) -> Iterator[tuple[Description, Description, np.ndarray]]:
-    """Yield this host's content, style and eps for each step."""
+) -> Iterator[tuple[Description, Description, Knobs]]:
+    """Yield this host's content, style and knobs for each step."""
     share, devices = config.batch_size // jax.process_count(), local_devices_used(config.batch_size)
     rows = slice(jax.process_index() * share, (jax.process_index() + 1) * share)
 
@@ -58,7 +59,7 @@ def _inputs(
         while max(content, style) not in live:
             number, pixels = next(loaded)
             live[number] = [stepper.prepare(split(side)) for side in pixels]
-        yield live[content][0], live[style][1], split(draw_eps(config, step)[rows])
+        yield live[content][0], live[style][1], jax.tree.map(lambda x: split(x[rows]), draw_knobs(config, step))
 
 
 def _sample_sweep(model: Model, samples: tuple[Samples, Samples]) -> np.ndarray:

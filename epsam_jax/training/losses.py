@@ -1,17 +1,16 @@
 """The loss terms. `config.Loss` holds their weights, and `perceptual` the distances that evaluation shares."""
 
-import dataclasses
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
 
 from epsam_jax.model.methods import cosine_distance
 from epsam_jax.nn.encoder import TAPS, Features
-from epsam_jax.nn.grid import CELL, average_pool
+from epsam_jax.nn.grid import CELL, as_rows, average_pool
 from epsam_jax.nn.moments import measure, normalize
 from epsam_jax.perceptual import Description, colour_distance, content_distance, gram_distance, statistics_distance
 from epsam_jax.training.config import Loss
+from epsam_jax.transport import unit
 
 _EDGE_CONTRAST = 0.04
 """The difference between two cells of the photograph at which their total variation counts 1 / e."""
@@ -19,7 +18,6 @@ _FLAT_EPS = 0.1
 """The eps at which the total variation has half its weight."""
 _WANTED_CONTRAST = 1.3
 """Of the photograph's strongest features in the result, in units of the painting's contrast."""
-_OF_BATCHES = ("imitation", "adversarial")
 
 
 def _standardized(x: Array) -> Array:
@@ -31,15 +29,34 @@ def _saliency(activations: Array) -> Array:
     return jnp.mean(_standardized(activations) ** 2, -1, keepdims=True)
 
 
-def _structure(result: Description, content: Description, tap: str, *, salient: bool = False) -> Array:
-    """The mean cosine distance of instance-normalized activations, weighted by the photograph's saliency if `salient`.
+def structure(result: Description, content: Description, tap: str, salient: float = 0.0) -> Array:
+    """The mean cosine distance of instance-normalized activations, its share `salient` weighted by saliency.
 
     Normalizing leaves each channel's level and contrast for the style to set. With saliency an eye counts for much,
     and a clear sky is free for brushwork.
     """
     own, photo = result.activations[tap], content.activations[tap]
     distance = cosine_distance(_standardized(own), _standardized(photo))
-    return jnp.mean(_saliency(photo) * distance if salient else distance)
+    return jnp.mean((1 - salient + salient * _saliency(photo)) * distance)
+
+
+def nearest_distance(result: Description, style: Description, stride: int = 1) -> Array:
+    """The mean cosine distance from the result's activations to their nearest in the painting, at relu3_1 and relu4_1.
+
+    Both are centred on the painting's mean, and relu3_1 is sampled with `stride`. Unlike a Gram matrix it asks that
+    every place, the subject too, could be a place of the painting.
+    """
+
+    def at(tap: str, step: int) -> Array:
+        own, painting = (as_rows(x.activations[tap][::step, ::step]) - style.moments[tap].mean for x in (result, style))
+        return jnp.mean(cosine_distance(own, painting[jnp.argmax(own @ unit(painting).T, 1)]))
+
+    return (at("relu3_1", stride) + at("relu4_1", 1)) / 2
+
+
+def overshoot(image: Array) -> Array:
+    """The mean square of what lies outside 0..1."""
+    return jnp.mean((image - jnp.clip(image, 0, 1)) ** 2)
 
 
 def _high_pass(image: Array) -> Array:
@@ -48,7 +65,7 @@ def _high_pass(image: Array) -> Array:
     return tone - jax.image.resize(average_pool(tone, CELL // 2), tone.shape, "linear")
 
 
-def _shading(result: Array, content: Array) -> Array:
+def shading(result: Array, content: Array) -> Array:
     """One minus the correlation of high-passed luminance.
 
     VGG barely sees the sign of local contrast, such as that a pupil is darker than its eye.
@@ -61,7 +78,7 @@ def _legibility(result: Array, content: Description, style: Array) -> Array:
     """A squared hinge on the contrast with which each cell shows the photograph, weighted by squared saliency.
 
     That contrast is the projection of the result's high-passed luminance on the photograph's, in units of the
-    painting's. `_shading` alone is satisfied by a few strong edges, and lets a face fade into a pale ground.
+    painting's. `shading` alone is satisfied by a few strong edges, and lets a face fade into a pale ground.
     """
     own, photo = _high_pass(result), _high_pass(content.image)
     power = average_pool(photo**2, CELL // 2) + 1e-5
@@ -104,22 +121,20 @@ def loss_terms(
     """Return every term whose weight is not 0, unweighted, but for those that need a whole batch."""
     terms = {
         "content": lambda: content_distance(result, content),
-        "structure": lambda: _structure(result, content, "relu4_1"),
-        "fine_structure": lambda: _structure(result, content, "relu3_1"),
+        "structure": lambda: structure(result, content, "relu4_1"),
+        "fine_structure": lambda: structure(result, content, "relu3_1"),
         "salient_structure": lambda: jnp.stack(
-            [_structure(result, content, tap, salient=True) for tap in ("relu3_1", "relu4_1")]
+            [structure(result, content, tap, salient=1) for tap in ("relu3_1", "relu4_1")]
         ).mean(),
         "statistics": lambda: statistics_distance(result, style),
         "gram": lambda: gram_distance(result, style, centred=False),
         "centred_gram": lambda: gram_distance(result, style, centred=True),
         "colour": lambda: colour_distance(result, style),
-        "overshoot": lambda: jnp.mean((result.image - jnp.clip(result.image, 0, 1)) ** 2),
+        "overshoot": lambda: overshoot(result.image),
         "dappling": lambda: _edge_aware_variation(result.image, content.image, eps),
-        "shading": lambda: _shading(result.image, content.image),
+        "shading": lambda: shading(result.image, content.image),
         "legibility": lambda: _legibility(result.image, content, style.image),
+        "small_form": lambda: structure(result, content, "relu4_1", salient=1),
+        "nearest": lambda: nearest_distance(result, style, stride=2),
     }
-    return {name: terms[name]() for name in active_terms(weights) if name not in _OF_BATCHES}
-
-
-def active_terms(weights: Loss) -> list[str]:
-    return [name for name, weight in dataclasses.asdict(weights).items() if name != "network" and weight]
+    return {name: term() for name, term in terms.items() if getattr(weights, name)}

@@ -8,7 +8,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from epsam_jax.errors import InputError
 from epsam_jax.model.model import Model, init_model
-from epsam_jax.nn.encoder import DEPTHS
+from epsam_jax.nn.encoder import DEEP_DEPTHS, DEPTHS
 from epsam_jax.perceptual import rescale_encoder
 from epsam_jax.training.config import Config
 from epsam_jax.training.data import Samples
@@ -56,12 +56,15 @@ def starting_models(config: Config, contents: Samples, styles: Samples) -> tuple
     else:
         model = rescale_encoder(_fresh_model(config), images, config.encoder_scaling)
         model = dataclasses.replace(model, params=model.variant.calibrated(images))
+    deep = config.coarse_loss.deep_form > 0
     network = (
-        rescale_encoder(load_model(config.loss.network), images, config.encoder_scaling)
+        rescale_encoder(load_model(config.loss.network, deep=deep), images, config.encoder_scaling)
         if config.loss.network
         else model
     )
     if not DEPTHS[network.architecture.encoder][0]:
         raise InputError("config: a slim encoder cannot measure the losses; set loss.network, for instance to default")
+    if deep and network.architecture.encoder not in DEEP_DEPTHS:
+        raise InputError("config: coarse_loss.deep_form needs a whole VGG as loss.network, such as timm/vgg16.tv_in1k")
     encoder_only = dataclasses.replace(network.architecture, decoder="none")
     return model, Model({"encoder": network.params["encoder"]}, encoder_only, network.origin)

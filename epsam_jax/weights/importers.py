@@ -9,7 +9,10 @@ from epsam_jax.weights.model_file import Tensors, build_model, list_names
 
 IMAGENET_MEAN, IMAGENET_STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 
-_TORCHVISION_LAYERS = {"vgg16": (0, 2, 5, 7, 10, 12, 14, 17), "vgg19": (0, 2, 5, 7, 10, 12, 14, 16, 19)}
+_TORCHVISION_LAYERS = {
+    "vgg16": (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24),
+    "vgg19": (0, 2, 5, 7, 10, 12, 14, 16, 19, 21, 23, 25, 28),
+}
 _AUTHORS_ENCODER = ("1.2", "2.1", "2.5", "3.1", "3.5", "4.1", "4.4", "4.7", "4.11")
 _AUTHORS_DECODER = (1, 5, 8, 11, 14, 18, 21, 25, 28)
 
@@ -25,11 +28,12 @@ def _convolutions(state: Tensors, sources: dict[str, str]) -> dict[str, np.ndarr
     return kernels | {f"{name}/bias": state[f"{source}.bias"] for name, source in sources.items()}
 
 
-def _from_torchvision(state: Tensors) -> Model:
+def _from_torchvision(state: Tensors, deep: bool) -> Model:
     if "features.1.weight" in state:
         raise InputError("it is a VGG with batch normalization; use the plain vgg16 or vgg19")
     variant = "vgg19" if "features.16.weight" in state else "vgg16"
-    layers = zip(layer_names(variant), _TORCHVISION_LAYERS[variant], strict=True)
+    indices, variant = _TORCHVISION_LAYERS[variant], f"{variant}_deep" if deep else variant
+    layers = zip(layer_names(variant), indices, strict=False)
     tensors = _convolutions(state, {f"encoder/{name}": f"features.{index}" for name, index in layers})
     tensors["encoder/preprocess/kernel"] = np.diag(1 / IMAGENET_STD)
     tensors["encoder/preprocess/bias"] = -IMAGENET_MEAN / IMAGENET_STD
@@ -55,10 +59,10 @@ def is_needed(name: str) -> bool:
     return not name.removeprefix("module.").startswith(("classifier.", "pre_logits.", "head."))
 
 
-def from_state_dict(state: Tensors) -> Model:
+def from_state_dict(state: Tensors, deep: bool = False) -> Model:
     state = {name.removeprefix("module."): tensor for name, tensor in state.items()}
     if any(name.startswith("enc_") for name in state):
         return _from_authors(state)
     if any(name.startswith("features.") for name in state):
-        return _from_torchvision(state)
+        return _from_torchvision(state, deep)
     raise InputError("it is not an epsam_jax model, a torchvision VGG-16 or VGG-19, or the authors' checkpoint")

@@ -53,10 +53,11 @@ def download(repository: str) -> Path:
         ) from error
 
 
-def load_model(source: PathLike = "default") -> Model:
+def load_model(source: PathLike = "default", *, deep: bool = False) -> Model:
     """Load a shipped model by name, one of `HUB_MODELS`, or a file. No format can run code.
 
     A file is ours, torchvision's VGG-16 or VGG-19 (.pth or timm's safetensors), or the authors' checkpoint.
+    `deep` reads such a VGG up to relu5_1, as a loss network.
     """
     name = os.fspath(source)
     path = download(name) if name in HUB_MODELS else SHIPPED.get(name, Path(name))
@@ -64,11 +65,11 @@ def load_model(source: PathLike = "default") -> Model:
         with path.open("rb") as file:
             start = file.read(9)
         if start.startswith(_TORCH_MAGIC) and start[8:] != b"{":
-            return from_state_dict(_read_torch(path))
+            return from_state_dict(_read_torch(path), deep)
         metadata, tensors = read_safetensors(path)
         if METADATA_KEY in metadata:
             return from_model_file(metadata[METADATA_KEY], tensors, known_to_fit=name in SHIPPED)
-        return from_state_dict(tensors)
+        return from_state_dict(tensors, deep)
     except FileNotFoundError:
         raise InputError(f"model {name}: no such file, and not a shipped model ({', '.join(SHIPPED)})") from None
     except (OSError, InputError) as error:

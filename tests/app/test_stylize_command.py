@@ -124,7 +124,7 @@ def test_a_folder_is_spread_over_all_devices(tmp_path, tiny_mirrored):
     ea.save_model(tiny_mirrored, tmp_path / "tiny.safetensors")
     script = (
         "import runpy; from epsam_jax.stylizer import engine; paint = engine._paint\n"
-        "engine._paint = lambda *a: (result := paint(*a), print('device', result.device.id))[0]\n"
+        "engine._paint = lambda *a: (result := paint(*a), print('device', result[0].device.id))[0]\n"
         f"runpy.run_path({str(ROOT / 'stylize.py')!r}, run_name='__main__')"
     )
     result = subprocess.run(

@@ -8,7 +8,7 @@ from PIL import Image
 import epsam_jax as ea
 from epsam_jax import examples
 from epsam_jax.stylizer import engine
-from epsam_jax.stylizer.sizes import fit_content, fit_style
+from epsam_jax.stylizer.sizes import content_size, painting_size
 from tests.support import INPUTS, NIGHT, awkward_cases, compilations, crop, difference, needs_inputs, picture
 
 PHOTO = crop(examples.CONTENT, 61, 50)
@@ -75,12 +75,12 @@ def test_awkward_files_serve_as_content_style_and_mask(stylizer, case):
     ],
 )
 def test_content_sizes(original, size, expected):
-    assert fit_content(Image.new("L", original), size).size == expected
+    assert content_size(original, size) == expected
 
 
 def test_style_sizes():
-    assert fit_style(Image.new("L", (400, 200)), 512).size == (1024, 512)
-    assert fit_style(Image.new("L", (600, 12)), 512).size == (1536, 31)
+    assert painting_size((400, 200), 512) == (1024, 512)
+    assert painting_size((600, 12), 512) == (1536, 31)
 
 
 def test_hidden_colours_do_not_leak(stylizer):

@@ -12,7 +12,8 @@ def test_the_critic_learns_to_spot_a_photograph_and_each_player_has_its_own_grad
     photo, painting = (picture(path, 16)[None] for path in (examples.CONTENT, examples.STYLE))
 
     def terms(params, result):
-        return critic_terms(params, *(jax.vmap(describe)(x, activate(tiny_mirrored, x)) for x in (result, painting)))
+        sides = (jax.vmap(describe)(x, activate(tiny_mirrored, x)) for x in (result, painting))
+        return [loss[0] for loss in critic_terms(params, *sides)]
 
     @jax.jit
     def play(params):

@@ -7,7 +7,7 @@ from PIL import Image
 
 import epsam_jax as ea
 from epsam_jax.training.config import Config, Images
-from epsam_jax.training.data import Samples, batch_numbers, draw_eps, first_live_batch, prefetch
+from epsam_jax.training.data import Samples, batch_numbers, draw_knobs, first_live_batch, prefetch
 
 COLOURS = [(40 * index, 10, 250) for index in range(6)]
 
@@ -91,7 +91,7 @@ def test_reuse_pairs_each_batch_with_different_partners():
 
 
 def test_eps_is_log_uniform():
-    exponents = np.log10([draw_eps(Config(), step) for step in range(500)])
+    exponents = np.log10([draw_knobs(Config(), step).eps for step in range(500)])
     np.testing.assert_allclose(np.histogram(exponents, 4, (-4, 0))[0], 750, rtol=0.1)
 
 

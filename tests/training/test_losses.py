@@ -7,15 +7,22 @@ import jax
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.spatial.distance import cdist
 
-from epsam_jax.nn.encoder import TAPS
+from epsam_jax.model.variant import Knobs
+from epsam_jax.nn.encoder import DEEP_TAP, TAPS
 from epsam_jax.perceptual import describe, gram_distance
-from epsam_jax.training.config import Loss
+from epsam_jax.training.coarse_losses import coarse_terms
+from epsam_jax.training.config import CoarseLoss, Config, Loss
 from epsam_jax.training.critic import Critic, critic_terms
 from epsam_jax.training.losses import imitation, loss_terms
+from epsam_jax.training.step import weighted_sum
 
 SIDE, EPS = 32, 0.03  # 32 x 32 is as many pixels as the colour loss samples.
-TERMS = [field.name for field in dataclasses.fields(Loss) if field.name not in ("network", "imitation", "adversarial")]
+OF_THE_STEP = "network", "imitation", "adversarial", "reconstruction"
+TERMS, COARSE_TERMS = (
+    [x.name for x in dataclasses.fields(kind) if x.name not in OF_THE_STEP] for kind in (Loss, CoarseLoss)
+)
 
 
 class Picture(NamedTuple):
@@ -25,7 +32,9 @@ class Picture(NamedTuple):
 
 def random_picture(seed, contrast):
     rng = np.random.default_rng(seed)
-    maps = {tap: rng.exponential(1 + seed, (SIDE >> block, SIDE >> block, 5)) for block, tap in enumerate(TAPS)}
+    maps = {
+        tap: rng.exponential(1 + seed, (SIDE >> block, SIDE >> block, 5)) for block, tap in enumerate((*TAPS, DEEP_TAP))
+    }
     return Picture(0.5 + contrast * rng.normal(size=(SIDE, SIDE, 3)), maps)
 
 
@@ -77,8 +86,8 @@ def high_pass(picture):
     return tone - Image.fromarray(pool(tone, 4).astype(np.float32)).resize(tone.shape, Image.Resampling.BILINEAR)
 
 
-def shading():
-    a, b = high_pass(RESULT), high_pass(PHOTO)
+def shading(size=1):
+    a, b = (high_pass(side._replace(image=pool(side.image, size))) for side in (RESULT, PHOTO))
     return 1 - (a * b).mean() / np.sqrt(((a**2).mean() + 1e-5) * ((b**2).mean() + 1e-5))
 
 
@@ -99,6 +108,35 @@ def dappling():
     return (result * np.exp(-photo / 0.04)).mean() * EPS / (EPS + 0.1)
 
 
+def nearest(stride):
+    def at(tap, step):
+        x, y = (
+            side.maps[tap][::step, ::step].reshape(-1, 5) - PAINTING.maps[tap].mean((0, 1))
+            for side in (RESULT, PAINTING)
+        )
+        return cdist(x, y, "cosine").min(1).mean()
+
+    return (at("relu3_1", stride) + at("relu4_1", 1)) / 2
+
+
+def layout():
+    colours = (pool(side.image, 8).reshape(-1, 3) for side in (RESULT, PHOTO))
+    a, b = (np.sqrt(cdist(x, x, "sqeuclidean") + 1e-4) for x in colours)
+    return np.abs(a / a.mean() - b / b.mean()).mean()
+
+
+def unevenness():
+    result, photo = (
+        np.array([(np.diff(pool(side.image, 8), axis=axis) ** 2).mean(-1).ravel() + 1e-6 for axis in (0, 1)])
+        for side in (RESULT, PHOTO)
+    )
+    return 2 * (result * np.exp(-np.sqrt(photo) / 0.03)).mean() / (PAINTING.image.var((0, 1)).mean() + 2e-3)
+
+
+def form(tap):
+    return ((0.4 + 0.6 * saliency(tap)) * cosine_distances(tap)).mean()
+
+
 FORMULAS = {
     "content": lambda: ((RESULT.maps["relu4_1"] - PHOTO.maps["relu4_1"]) ** 2).mean(),
     "structure": lambda: cosine_distances("relu4_1").mean(),
@@ -112,6 +150,18 @@ FORMULAS = {
     "dappling": dappling,
     "shading": shading,
     "legibility": legibility,
+    "small_form": lambda: (saliency("relu4_1") * cosine_distances("relu4_1")).mean(),
+    "nearest": lambda: nearest(2),
+}
+COARSE_FORMULAS = {
+    "gram": FORMULAS["centred_gram"],
+    "nearest": lambda: nearest(1),
+    "form": lambda: form("relu4_1"),
+    "deep_form": lambda: form("relu5_1"),
+    "shading": lambda: (shading() + shading(2)) / 2,
+    "layout": layout,
+    "unevenness": unevenness,
+    "overshoot": FORMULAS["overshoot"],
 }
 
 
@@ -124,6 +174,21 @@ def terms():
 @pytest.mark.parametrize("name", TERMS)
 def test_a_term_follows_its_formula(terms, name):
     assert terms[name] == pytest.approx(FORMULAS[name](), rel=1e-4) and terms[name] > 1e-3
+
+
+def test_the_coarse_terms_follow_their_formulas():
+    weights = CoarseLoss(**dict.fromkeys(COARSE_TERMS, 2.0))
+    terms = jax.jit(lambda *sides: coarse_terms(weights, *(describe(*x) for x in sides)))(RESULT, PHOTO, PAINTING)
+    assert terms == pytest.approx({name: COARSE_FORMULAS[name]() for name in COARSE_TERMS}, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "abstraction, eps, factor", [(0.5, 1e-2, 1), (1, 1e-2, 3), (0, 1e-2, 1 / 3), (0, 1e-4, 5 / 3), (0.5, 1, 1 / 5)]
+)
+def test_a_trend_scales_its_term_alone(abstraction, eps, factor):
+    config = Config(loss=Loss(content=2, gram=0), coarse_loss=CoarseLoss(form=7), trends=(("coarse_form", 3, 5),))
+    total = weighted_sum(config, {"content": 10.0, "coarse_form": 1.0}, Knobs(eps, abstraction))
+    assert total == pytest.approx(20 + 7 * factor, rel=1e-5)
 
 
 def test_the_gram_matrices_own_gradient_rule_gives_the_formulas_slope():
@@ -146,5 +211,6 @@ def test_the_adversarial_terms_are_the_relativistic_average_loss(monkeypatch):
     fake, real = np.random.default_rng(0).normal(size=(2, 3, 4, 4, 1))
     monkeypatch.setattr(Critic, "apply", lambda self, params, verdicts, paintings: [verdicts])
     leads = np.stack([real.mean((1, 2), keepdims=True) - fake, real - fake.mean((1, 2), keepdims=True)])
-    expected = [np.log1p(np.exp(sign * leads)).mean() for sign in (1, -1)]
-    np.testing.assert_allclose(critic_terms({}, fake, real), expected, rtol=1e-5)
+    expected = [np.log1p(np.exp(sign * leads)).mean((0, 2, 3, 4)) for sign in (1, -1)]
+    expected[1] += 0.1 * (leads**2).mean((0, 2, 3, 4))
+    np.testing.assert_allclose(critic_terms({}, fake, real, drift=0.1), expected, rtol=1e-5)

@@ -147,8 +147,12 @@ def test_somebody_elses_model_file_is_not_overwritten(command, tmp_path):
 def test_a_non_finite_loss_never_reaches_a_checkpoint(command, tmp_path, monkeypatch):
     from epsam_jax.training import loop
 
-    draw = loop.draw_eps
-    monkeypatch.setattr(loop, "draw_eps", lambda config, step: draw(config, step) * (np.nan if step == 73 else 1))
+    draw = loop.draw_knobs
+    monkeypatch.setattr(
+        loop,
+        "draw_knobs",
+        lambda config, step: (knobs := draw(config, step))._replace(eps=knobs.eps * (np.nan if step == 73 else 1)),
+    )
     code, _, error = command("train", SMOKE, "--workdir", tmp_path, "--config.sample_every=0")
     assert code and "stopped being finite by step 75" in error
     assert sorted(path.name for path in (tmp_path / "checkpoints").iterdir()) == ["25", "50"]

@@ -29,14 +29,14 @@ def train(command):
 def test_one_command_runs_and_resumes_every_stage(train, monkeypatch):
     first, second = Path("runs/two/stage1"), Path("runs/two/stage2")
     with monkeypatch.context() as patch:  # Ctrl-C in a stage's last step must not start the next.
-        draw = loop.draw_eps
+        draw = loop.draw_knobs
 
         def interrupt(config, step):
             if step == 1:
                 os.kill(os.getpid(), signal.SIGINT)
             return draw(config, step)
 
-        patch.setattr(loop, "draw_eps", interrupt)
+        patch.setattr(loop, "draw_knobs", interrupt)
         assert train()[0] == 130 and not second.exists()
 
     shutil.rmtree(first / "checkpoints")

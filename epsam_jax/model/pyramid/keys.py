@@ -13,7 +13,7 @@ from epsam_jax.model.pyramid.networks import LEARNED_KEYS
 from epsam_jax.nn.colour import OPPONENT_COLOURS
 from epsam_jax.nn.grid import CELL, Extent, average_pool, cut_patches, mix_colours
 from epsam_jax.nn.moments import Moments, normalize
-from epsam_jax.nn.noise import white_noise
+from epsam_jax.nn.noise import smooth_noise, white_noise
 from epsam_jax.transport import EXACT
 
 _FREQUENCIES = 4  # On each axis of a patch.
@@ -34,12 +34,17 @@ _SHAPES = _shape_basis()
 
 
 def initial_keys() -> PyTree:
-    """Each number's weight, and the noise's, has a logarithm that is linear in the abstraction."""
+    """Each number's weight, and each noise's, has a logarithm that is linear in the abstraction."""
     shape = np.hypot(*np.divmod(np.arange(1, _FREQUENCIES**2), _FREQUENCIES)) ** -0.5
     shape, learned = shape / np.linalg.norm(shape), np.full(LEARNED_KEYS, LEARNED_KEYS**-0.5)
     scales = np.concatenate([(0.6, 0.25, 0.25), 0.7 * shape, 0.5 * shape, 0.45 * learned])
     slopes = np.repeat([0.0, -1.0, 0.0], [3 + len(shape), len(shape), LEARNED_KEYS])
-    start = {"log_scale": np.log(scales), "slope": slopes, "log_noise": (np.log(0.25), 0.5)}
+    start = {
+        "log_scale": np.log(scales),
+        "slope": slopes,
+        "log_noise": (np.log(0.25), 0.5),
+        "log_flow": (np.log(0.3), 0.5),
+    }
     return {name: jnp.array(values, jnp.float32) for name, values in start.items()}
 
 
@@ -56,9 +61,15 @@ def scaled_keys(params: PyTree, keys: Array, moments: Moments, abstraction: Arra
 
 
 def with_noise(params: PyTree, keys: Array, abstraction: ArrayLike, origin: Extent) -> Array:
-    """Break the ties of an even area, whose cells would otherwise all get one average of many strokes."""
-    level = jnp.exp(params["log_noise"][0] + (abstraction - 0.5) * params["log_noise"][1])
-    return keys + level / keys.shape[-1] ** 0.5 * white_noise(keys.shape, origin)
+    """Break the ties of an even area, whose cells would otherwise all get one average of many strokes.
+
+    The smooth part lets neighbours choose like strokes.
+    """
+    grain, flow = (
+        jnp.exp(params[name][0] + (abstraction - 0.5) * params[name][1]) for name in ("log_noise", "log_flow")
+    )
+    noise = grain * white_noise(keys.shape, origin) + flow * smooth_noise(keys.shape, origin)
+    return keys + noise / keys.shape[-1] ** 0.5
 
 
 def anchored(keys: Array) -> Array:

@@ -33,7 +33,8 @@ class PassEncoder(nn.Module):
     @nn.compact
     def __call__(self, pixels: Array, context: Sequence[Array], extent: Extent) -> tuple[Features, Array]:
         """Return a map per stride, and the learned part of the keys. `context` holds further maps of the cells."""
-        x, maps = pixels, {}
+        x = pixels
+        maps: Features = {}
         for stride, width in zip(STRIDES, self.widths, strict=True):
             x, own = space_to_depth(x, 2), extent * (CELL // stride)
             if not maps:

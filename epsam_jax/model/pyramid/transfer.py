@@ -173,7 +173,7 @@ class Pyramid(Variant):
 
         def repaint(features: Features) -> Array:
             correction, gains = self._networks(stage)[1].apply({"params": weights}, features, extent)
-            change, gains = grid.mix_colours(correction, features["axes"]), gains + features["gains"]  # type: ignore[arg-type]
+            change, gains = grid.mix_colours(correction, features["axes"]), gains + features["gains"]  # type: ignore[arg-type, operator]
             for index, layer in enumerate(jnp.split(features["layers"], LAYERS, -1)):
                 change += gains[..., index, None] * layer
             # Only the two finest octaves may change, so a print stays its proof. Once through the filter leaks.

@@ -1,0 +1,77 @@
+"""The shipped model `default`. Each row of the table says what changes from the stage before."""
+
+from epsam_jax.model.marginals import Marginals
+from epsam_jax.model.model import Architecture
+from epsam_jax.training.config import CoarseLoss, Config, Images, Loss, Optimizer, stages
+
+
+def get_config() -> list[Config]:
+    return stages(
+        # 1. The three passes that make the proof, from random weights and on a frozen VGG-16.
+        Config(
+            model=Architecture(
+                encoder="vgg16",
+                decoder="pyramid",
+                other_methods=("adain",),
+                slack=0.7,
+                marginals=Marginals(
+                    strength=((1e-4, 0.0), (1e-3, 0.5), (1e-2, 1.0)), demand_range=(0.02, 8.0), palette_hold=0.0
+                ),
+            ),
+            encoder_weights="timm/vgg16.tv_in1k",
+            encoder_scaling="layer",
+            content=Images(crop=320, resize=(320, 480), keep_aspect=True, flip=True, skip_grey=False, holdout=50),
+            style=Images(
+                crop=320, resize=(320, 480), keep_aspect=True, flip=True, recolour=0.2, skip_grey=False, holdout=50
+            ),
+            loss=Loss(
+                content=0.0,
+                gram=0.0,
+                centred_gram=10.0,
+                nearest=2.0,
+                small_form=0.25,
+                colour=10.0,
+                overshoot=20.0,
+                adversarial=0.35,
+                network="timm/vgg16.tv_in1k",
+            ),
+            coarse_loss=CoarseLoss(
+                gram=5.0,
+                nearest=2.0,
+                form=1.0,
+                deep_form=1.0,
+                shading=0.2,
+                layout=0.5,
+                unevenness=0.7,
+                overshoot=20.0,
+                adversarial=0.25,
+            ),
+            trends=(
+                ("nearest", 1.5, 1.0),
+                ("small_form", 1 / 6, 1.0),
+            ),
+            optimizer=Optimizer(
+                encoder_rate=0.0,
+                decoder_rate=1e-3,
+                gate_rate=5e-3,
+                key_rate=5e-3,
+                muon_rate=0.01,
+                critic_rate=1e-3,
+                weight_decay=0.0,
+                clip_norm=1.0,
+                schedule="linear",
+                final_share=0.8,
+                warmup_steps=30,
+            ),
+            critic_drift=0.01,
+            surrogate_eps=0.03,
+            steps=3000,
+            batch_size=16,
+            reuse=4,
+            tol=0.03,
+            max_iters=24,
+            log_every=100,
+            checkpoint_every=500,
+            sample_every=0,
+        ),
+    )
