@@ -7,7 +7,8 @@ import pytest
 import epsam_jax as ea
 from epsam_jax import examples
 from epsam_jax.app.main import main
-from tests.support import picture
+from epsam_jax.model.pyramid.settings import Passes
+from tests.support import picture, random_model
 
 TINY = {"encoder": "vgg16", "encoder_widths": (4, 4, 8, 8)}
 
@@ -51,6 +52,12 @@ def tiny_multilevel():
         **TINY, decoder="multilevel", decoder_widths=(4, 4, 8, 8), decoder_depths=(0, 0, 1, 0), key_size=8
     )
     return ea.init_model(architecture, jax.random.key(0, impl="rbg"))
+
+
+@pytest.fixture(scope="session")
+def tiny_pyramid():
+    passes = Passes(32, 0.3, ((4, 4, 4),) * 4, ((0, 0, 0),) * 3 + ((0, 0, 1),), (0, 0, 0, 16), (0, 0, 0, 32))
+    return random_model(ea.Architecture(**TINY, decoder="pyramid", slack=0.7, passes=passes), spread=0.25)
 
 
 @pytest.fixture(scope="session")

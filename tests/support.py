@@ -33,6 +33,14 @@ def picture(path, width, height=None):
     return np.asarray(crop(path, width, height), np.float32) / 255
 
 
+def random_model(architecture, spread=1.0):
+    """No weight is left at a start of 0."""
+    rng, shapes = np.random.default_rng(0), jax.eval_shape(lambda: ea.init_model(architecture, jax.random.key(0)))
+    return jax.tree.map(
+        lambda x: (spread * rng.normal(0.2, 1, x.shape) / np.sqrt(np.prod(x.shape[:-1]))).astype("f"), shapes
+    )
+
+
 def relative_error(actual, expected):
     return np.linalg.norm(np.asarray(actual, float) - expected) / np.linalg.norm(expected)
 

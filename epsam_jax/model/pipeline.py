@@ -213,5 +213,5 @@ def stylize(
     for name, image in (("content", content), ("style", style)):
         _check_picture(name, image)
         _check_single(name, image)
-    knobs = Knobs(as_eps(eps), None if abstraction is None else as_float(abstraction))
+    knobs = Knobs(as_eps(eps), None if abstraction is None else jnp.asarray(abstraction, jnp.result_type(float)))
     return _stylize(with_method(model, method), content, style, knobs, **options)

@@ -9,7 +9,7 @@ from PIL import Image
 import epsam_jax as ea
 from epsam_jax import examples
 from epsam_jax.app.destinations import plan_jobs
-from epsam_jax.stylizer import stylizer as stylizer_module
+from epsam_jax.stylizer import prepared
 from tests.support import ROOT, crop, difference
 
 SMALL = ("--style-size", 48)
@@ -104,8 +104,8 @@ def test_folders_keep_results_apart_and_survive_bad_files(command, monkeypatch):
     save("in/a.jpg", "in/a.png", "in/sub/a.png", "styles/s.png", "styles/t.png")
     for name in ("in/broken.jpg", "in/notes.txt", "in/._a.jpg", "styles/broken.png"):
         Path(name).write_text("hello")
-    encoded, encode = [], stylizer_module.encode_style
-    monkeypatch.setattr(stylizer_module, "encode_style", lambda *arguments: encoded.append(1) or encode(*arguments))
+    encoded, encode = [], prepared.encode_style
+    monkeypatch.setattr(prepared, "encode_style", lambda *arguments: encoded.append(1) or encode(*arguments))
     for _ in range(2):
         code, _, error = command("stylize", "--content", "in", "--style", "styles", *SMALL, "--output", "in/out")
         assert code == 1 and error.count("error:") == 2 and "6 of 12" in error

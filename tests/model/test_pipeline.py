@@ -8,7 +8,7 @@ import pytest
 import epsam_jax as ea
 from epsam_jax import examples
 from epsam_jax.model.multilevel.decoder import untransferred
-from tests.support import compilations, picture
+from tests.support import compilations, picture, random_model
 
 CONTENT, STYLE = picture(examples.CONTENT, 21, 30), picture(examples.STYLE, 24, 17)
 
@@ -20,8 +20,7 @@ def tiny_default(shipped, tiny_multilevel):
     architecture = dataclasses.replace(
         shipped.architecture, **{name: getattr(tiny_multilevel.architecture, name) for name in sizes}
     )
-    rng, shapes = np.random.default_rng(0), jax.eval_shape(lambda: ea.init_model(architecture, jax.random.key(0)))
-    return jax.tree.map(lambda x: (rng.normal(0.2, 1, x.shape) / np.sqrt(np.prod(x.shape[:-1]))).astype("f"), shapes)
+    return random_model(architecture)
 
 
 def test_jit_vmap_and_grad_compose(tiny_default):

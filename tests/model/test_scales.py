@@ -42,7 +42,9 @@ def test_the_proof_is_the_same_at_every_size_and_bounded_at_every_shape(seed):
 
 def test_recolouring_gives_the_targets_moments_and_keeps_light_and_dark():
     rng = np.random.default_rng(0)
-    source, target = (rng.normal(size=(4000, 3)) @ rng.normal(size=(3, 3)) + rng.normal(size=3) for _ in range(2))
+    source, target = (rng.normal(size=(2, 4000, 3)) @ rng.normal(size=(2, 3, 3)) + rng.normal(size=(2, 1, 3))).astype(
+        "f"
+    )
     result = np.asarray(recolour(source, *(measure(x, covariance=True) for x in (source, target))))
     np.testing.assert_allclose(result.mean(0), target.mean(0), atol=1e-3)
     np.testing.assert_allclose(np.cov(result.T), np.cov(target.T), atol=0.02)
