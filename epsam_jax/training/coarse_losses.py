@@ -15,6 +15,14 @@ _EDGE_CONTRAST = 0.03
 """The difference between two cells of the photograph at which their unevenness counts 1 / e."""
 
 
+def _form(result: Description, content: Description, tap: str) -> Array:
+    """The cube of `structure`.
+
+    Style gains about as much as the plain distance loses, so with that a picture tips into a photograph or a collage.
+    """
+    return structure(result, content, tap, _SALIENT_SHARE) ** 3
+
+
 def _layout(result: Array, content: Array) -> Array:
     """The mean difference of the self-similarity matrices of the cells' colours, each scaled to a mean of 1.
 
@@ -47,8 +55,8 @@ def coarse_terms(
     terms = {
         "gram": lambda: gram_distance(result, style, centred=True),
         "nearest": lambda: nearest_distance(result, style),
-        "form": lambda: structure(result, content, "relu4_1", _SALIENT_SHARE),
-        "deep_form": lambda: structure(result, content, "relu5_1", _SALIENT_SHARE),
+        "form": lambda: _form(result, content, "relu4_1"),
+        "deep_form": lambda: _form(result, content, "relu5_1"),
         "shading": lambda: (shading(*pictures) + shading(*(average_pool(x, 2) for x in pictures))) / 2,
         "layout": lambda: _layout(*pictures),
         "unevenness": lambda: _unevenness(*pictures, style.image),

@@ -134,7 +134,7 @@ def unevenness():
 
 
 def form(tap):
-    return ((0.4 + 0.6 * saliency(tap)) * cosine_distances(tap)).mean()
+    return ((0.4 + 0.6 * saliency(tap)) * cosine_distances(tap)).mean() ** 3
 
 
 FORMULAS = {
