@@ -10,6 +10,9 @@ from epsam_jax.app.main import main
 from epsam_jax.model.pyramid.settings import Passes
 from tests.support import picture, random_model
 
+# Compiling is most of the suite's time, and on such small inputs LLVM's optimizations cost more than they save.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+
 TINY = {"encoder": "vgg16", "encoder_widths": (4, 4, 8, 8)}
 
 
@@ -20,7 +23,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", autouse=True)
 def compile_once(tmp_path_factory):
-    """Compiling is most of the suite's time, so the commands that it starts share a cache with it."""
+    """The commands that the suite starts share a cache with it."""
     cache = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("compiled")))
     jax.config.update("jax_compilation_cache_dir", cache)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
