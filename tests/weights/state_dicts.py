@@ -24,9 +24,9 @@ def authors_state():
     return random_state(json.loads((DATA / "parity" / "state_dict_shapes.json").read_text()))
 
 
-def torchvision_state(variant):
+def torchvision_state(variant, deep=False):
     shapes, index, channels = {}, 0, 3
-    for width in VGG_PLANS[variant]:
+    for width in VGG_PLANS[variant] + deep * ((512,) * (2 if variant == "vgg16" else 3) + ("pool", 512)):
         if width != "pool":
             shapes |= {f"features.{index}.weight": (width, channels, 3, 3), f"features.{index}.bias": (width,)}
             channels = width
