@@ -1,4 +1,6 @@
-"""The shipped model `default`. Each row of the table says what changes from the stage before."""
+"""The shipped model `pyramid`. Each row of the table says what changes from the stage before."""
+
+import dataclasses
 
 from epsam_jax.model.marginals import Marginals
 from epsam_jax.model.model import Architecture
@@ -20,9 +22,9 @@ def get_config() -> list[Config]:
             ),
             encoder_weights="timm/vgg16.tv_in1k",
             encoder_scaling="layer",
-            content=Images(crop=320, resize=(320, 480), keep_aspect=True, flip=True, skip_grey=False, holdout=50),
+            content=Images(crop=192, resize=(256, 448), keep_aspect=True, flip=True, skip_grey=False, holdout=50),
             style=Images(
-                crop=320, resize=(320, 480), keep_aspect=True, flip=True, recolour=0.2, skip_grey=False, holdout=50
+                crop=192, resize=(256, 448), keep_aspect=True, flip=True, recolour=0.2, skip_grey=False, holdout=50
             ),
             loss=Loss(
                 content=0.0,
@@ -61,10 +63,10 @@ def get_config() -> list[Config]:
             ),
             optimizer=Optimizer(
                 encoder_rate=0.0,
-                decoder_rate=1e-3,
+                decoder_rate=5e-4,
                 gate_rate=5e-3,
                 key_rate=5e-3,
-                muon_rate=0.01,
+                muon_rate=0.005,
                 critic_rate=1e-3,
                 weight_decay=0.0,
                 clip_norm=1.0,
@@ -74,13 +76,25 @@ def get_config() -> list[Config]:
             ),
             critic_drift=0.01,
             surrogate_eps=0.03,
-            steps=3000,
-            batch_size=16,
+            steps=1300,
+            batch_size=2,
             reuse=4,
             tol=0.03,
             max_iters=24,
             log_every=100,
-            checkpoint_every=500,
+            checkpoint_every=200,
             sample_every=0,
+            loader_threads=1,
         ),
+        {"steps": 1700, "optimizer": {"final_share": 0.0}},  # 2. The rates fall to 0.
+        {  # 3. The detail stage alone. It has to show the photograph's small forms, and cannot change the colours.
+            "detail": True,
+            "steps": 400,
+            "content": {"crop": 128},
+            "style": {"crop": 128},
+            "loss": {"centred_gram": 6.0, "small_form": 1.5, "fine_structure": 0.5, "shading": 0.3, "colour": 0.0},
+            "coarse_loss": dataclasses.asdict(CoarseLoss()),
+            "trends": (("small_form", 1 / 4, 1.0), ("fine_structure", 1 / 4, 1.0), ("shading", 1 / 4, 1.0)),
+            "optimizer": {"decoder_rate": 1e-3, "muon_rate": 0.01},
+        },
     )
