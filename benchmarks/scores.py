@@ -44,10 +44,11 @@ def read_pairs(folder: Path, output: Path, eps_values: list[float]) -> Iterator[
         yield Pair(photo, painting, [output / f"eps_{eps:g}" / name for eps in eps_values])
 
 
-def paint(pairs: list[Pair], model: str, eps_values: list[float]) -> None:
+def paint(pairs: list[Pair], model: str, eps_values: list[float], abstraction: float | None) -> None:
     stylizer = ea.Stylizer(model)
     for pair in pairs:
-        for path, result in zip(pair.results, stylizer.sweep(pair.photo, pair.painting, eps_values), strict=True):
+        results = stylizer.sweep(pair.photo, pair.painting, eps_values, abstraction=abstraction)
+        for path, result in zip(pair.results, results, strict=True):
             path.parent.mkdir(parents=True, exist_ok=True)
             result.save(path)
 
@@ -128,13 +129,14 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="gets a folder of pictures for each eps")
     parser.add_argument("--model", default="default")
     parser.add_argument("--eps", type=float, nargs="+", default=list(SWEEP_EPS))
+    parser.add_argument("--abstraction", type=float)
     parser.add_argument("--limit", type=int, help="use only so many pairs")
     parser.add_argument("--only", choices=("paint", "score"), help="do one half, perhaps on another machine")
     options = parser.parse_args()
     try:
         pairs = list(itertools.islice(read_pairs(options.pairs, options.output, options.eps), options.limit))
         if options.only != "score":
-            paint(pairs, options.model, options.eps)
+            paint(pairs, options.model, options.eps, options.abstraction)
         if options.only != "paint":
             report(pairs, options.eps)
     except ea.InputError as error:

@@ -9,6 +9,7 @@ from typing import TypedDict, Unpack
 
 import jax
 import numpy as np
+from flax.traverse_util import flatten_dict
 from PIL import Image
 
 from epsam_jax.errors import InputError
@@ -68,7 +69,8 @@ class Stylizer:
         model.require_decoder(f"model{name}")
         self._device = device or jax.local_devices()[0]
         self.model = jax.device_put(_suited_method(model, method), self._device)
-        self._fingerprint = np.array([np.asarray(x).sum() for x in jax.tree.leaves(model)]).tobytes()
+        encoding = [x for path, x in flatten_dict(model.params).items() if "encoder" in path or "keys" in path]
+        self._fingerprint = np.sort([np.asarray(x).sum() for x in encoding]).tobytes()
         self._shapes: Shapes = {}
 
     def expect(self, sizes: Iterable[tuple[int, int]], size: Size = None) -> None:

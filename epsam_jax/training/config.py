@@ -60,8 +60,6 @@ class Loss:
     """If positive, a critic is trained beside the model. It is in the checkpoints, but not in the model file."""
     small_form: float = 0.0
     nearest: float = 0.0
-    reconstruction: float = 0.0
-    """The mean absolute error of the painting, decoded from its own features."""
 
 
 @dataclass(slots=True)

@@ -88,30 +88,18 @@ class Stepper:
         return encode(model, batch.image, dtype=self._dtype)
 
     def _paint(
-        self, model: Model, content: Description, style: Description, knobs: Knobs
+        self, model: Model, images: list[Array], features: list[Features], knobs: Knobs
     ) -> tuple[list[Array], Transport | None]:
-        """Return the batch after each pass, and the last solve."""
+        """Return the batch after each pass, and the last solve. The lists are of the content and the style."""
         config = self._config
         model = with_method(model, dataclasses.replace(model.architecture.method, surrogate_eps=config.surrogate_eps))
         options: SolverOptions = {"tol": config.tol, "max_iters": config.max_iters}
         if len(self._scales) > 1:
-            return paint_crops(model, content.image, style.image, self._scales, knobs, self._dtype, **options)
-        features = self._encode(model, content), self._encode(model, style)
+            return paint_crops(model, images[0], images[1], self._scales, knobs, self._dtype, **options)
         mixed, transport = jax.vmap(lambda *example: transfer_features(model, *example, **options))(
             *features, knobs.eps
         )
         return [decode(model, mixed, dtype=self._dtype)], transport
-
-    def _feature_terms(self, model: Model, content: Description, style: Description) -> Terms:
-        """Return the terms that need no result. Under jit, the encodings are shared with `_paint`."""
-        loss, terms = self._config.loss, {}
-        if loss.imitation:
-            distances = [imitation(self._encode(model, side), side.activations) for side in (content, style)]
-            terms["imitation"] = jnp.stack(distances).mean()
-        if loss.reconstruction:
-            decoded = decode(model, self._encode(model, style), dtype=self._dtype)
-            terms["reconstruction"] = jnp.abs(decoded - style.image).mean()
-        return terms
 
     def _coarse_terms(
         self, critic: PyTree, network: Model, images: Array, content: Description, style: Description
@@ -126,10 +114,13 @@ class Stepper:
         self, params: PyTree, frozen: Model, network: Model, content: Description, style: Description, knobs: Knobs
     ) -> tuple[Array, Terms]:
         config, model, critic = self._config, _with_params(frozen, params), params.get("critic")
-        pictures, transport = self._paint(model, content, style, knobs)
+        features = [self._encode(model, side) for side in (content, style)]
+        pictures, transport = self._paint(model, [content.image, style.image], features, knobs)
         results = self._describe(network, pictures[-1])
         terms = jax.vmap(lambda *example: loss_terms(config.loss, *example))(results, content, style, knobs.eps)
-        terms |= self._feature_terms(model, content, style)
+        if config.loss.imitation:
+            sides = zip(features, (content, style), strict=True)
+            terms["imitation"] = jnp.stack([imitation(own, side.activations) for own, side in sides]).mean()
         if config.loss.adversarial:
             terms["adversarial"], terms["critic"] = critic_terms(critic, results, style, config.critic_drift)
         if (photos := content.half) and (paintings := style.half):

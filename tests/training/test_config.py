@@ -7,7 +7,9 @@ from epsam_jax.training.config import PREVIOUS, Config, load_config, load_recipe
 from tests.support import ROOT
 
 CONFIGS = ROOT / "configs"
-RECIPES = {"default": CONFIGS / "shipped" / "multilevel.py", "fast": CONFIGS / "shipped" / "fast.py"}
+RECIPES = {
+    "default": CONFIGS / "shipped" / "multilevel.py",
+} | {name: CONFIGS / "shipped" / f"{name}.py" for name in ("fast", "pyramid")}
 
 
 def test_base_is_the_papers_recipe():

@@ -19,7 +19,7 @@ from epsam_jax.training.losses import imitation, loss_terms
 from epsam_jax.training.step import weighted_sum
 
 SIDE, EPS = 32, 0.03  # 32 x 32 is as many pixels as the colour loss samples.
-OF_THE_STEP = "network", "imitation", "adversarial", "reconstruction"
+OF_THE_STEP = "network", "imitation", "adversarial"
 TERMS, COARSE_TERMS = (
     [x.name for x in dataclasses.fields(kind) if x.name not in OF_THE_STEP] for kind in (Loss, CoarseLoss)
 )

@@ -20,7 +20,8 @@ def test_round_trip_is_exact_even_for_transposed_arrays(tiny_multilevel, tmp_pat
 
 
 @pytest.mark.parametrize(
-    "version, name", [(1, "mirrored"), (1, "multilevel"), (2, "slim"), (3, "sketch"), (4, "slack"), (4, "strokes")]
+    "version, name",
+    [(1, "mirrored"), (1, "multilevel"), (2, "slim"), (3, "sketch"), (4, "slack"), (4, "strokes"), (5, "pyramid")],
 )
 def test_released_formats_still_paint_the_same(version, name):
     """Never regenerate these files: they stand for the models that users have stored."""
@@ -89,7 +90,7 @@ def test_weights_that_overflow_half_precision_are_not_written(tiny_mirrored, tmp
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name, megabytes", [("default", 15), ("fast", 3)])
+@pytest.mark.parametrize("name, megabytes", [("default", 15), ("fast", 3), ("pyramid", 15)])
 def test_shipped_models_are_small_and_pass_the_checks_that_their_names_skip(name, megabytes):
     assert SHIPPED[name].stat().st_size <= megabytes * 1e6
     assert_same_weights(ea.load_model(SHIPPED[name]), ea.load_model(name))
