@@ -32,6 +32,7 @@ WORKLOADS: dict[tuple[str, work.Size], Callable[[work.Size], work.Timings]] = {
     ("function, default", MEDIUM): partial(work.function, name="default", eps_values=EPS),
     ("Stylizer, default", MEDIUM): partial(work.stylizer, name="default", thorough=True),
     **{("Stylizer, default", size): partial(work.stylizer, name="default") for size in (LARGE, HD, UHD)},
+    **{("Stylizer, pyramid", size): partial(work.stylizer, name="pyramid") for size in (MEDIUM, LARGE)},
     **{("Stylizer, fast", size): partial(work.stylizer, name="fast") for size in (SMALL, MEDIUM, HD, UHD)},
     **{("MicroAST", size): work.microast for size in (MEDIUM, HD)},
     **{(f"command, {name}", MEDIUM): partial(work.command, name=name) for name in ("default", "fast")},
