@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from PIL import Image
 
+from epsam_jax.errors import InputError
 from epsam_jax.model.model import Model
 from epsam_jax.model.scales import Dimensions, Scale, scaled
 from epsam_jax.model.variant import Style
@@ -35,7 +36,9 @@ class PreparedStyle:
         key = scale.stage, (zoom := min(scale.zoom, self._largest_zoom))
         if key not in self._encoded:
             image = resized(self._image if zoom <= 1 else self._scan, scaled(self._image.size, zoom))
-            self._encoded[key] = encode_style(self._model.at(scale.stage), Canvas(image))
+            if not (canvas := Canvas(image)).opacity.any():
+                raise InputError(f"style: it is entirely transparent at {image.width} x {image.height} pixels")
+            self._encoded[key] = encode_style(self._model.at(scale.stage), canvas)
         return self._encoded[key]
 
 

@@ -68,3 +68,7 @@ def test_bad_controls_are_refused(stylizer, night, options, message):
 def test_an_invisible_style_is_refused(stylizer):
     with pytest.raises(ea.InputError, match="entirely transparent"):
         stylizer(PHOTO, Image.new("RGBA", (9, 9)))
+    speck = Image.new("RGBA", (400, 400))
+    speck.putpixel((200, 200), (255, 0, 0, 9))
+    with pytest.raises(ea.InputError, match="entirely transparent at 48 x 48"):
+        stylizer(PHOTO, speck, style_size=48)
