@@ -27,7 +27,7 @@ def as_rows(x: AnyArray) -> AnyArray:
     return x.reshape(-1, x.shape[-1])
 
 
-def reflected(positions: np.ndarray, size: Array) -> Array:
+def reflected(positions: np.ndarray, size: Array | np.integer) -> Array:
     """Mirror positions outside 0..size back into it."""
     distance = jnp.abs(jnp.asarray(positions))
     return jnp.clip(jnp.minimum(distance, 2 * (size - 1) - distance), 0)

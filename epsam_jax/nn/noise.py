@@ -24,9 +24,7 @@ def _places(shape: tuple[int, ...], origin: Extent) -> tuple[Array, Array, Array
 
 def seeded(origin: Extent, seed: ArrayLike) -> Array:
     """Move a place to a far part of the noise, another for each seed."""
-    return jnp.asarray(origin).astype(jnp.uint32) + jnp.asarray(seed).astype(jnp.uint32) * np.array(
-        [104_729, 7_919], np.uint32
-    )
+    return jnp.asarray(origin) + jnp.asarray(seed).astype(jnp.int32) * np.array([104_729, 7_919], np.int32)
 
 
 def white_noise(shape: tuple[int, ...], origin: Extent) -> Array:
