@@ -36,9 +36,7 @@ class Paper(Variant):
     def levels(self, image: Array, activations: Features, extent: Extent) -> Features:
         return {LEVEL: as_float(activations[LEVEL])}
 
-    def solve(
-        self, content: Content, style: Style, knobs: Knobs, draw: PyTree = None, **options: Unpack[SolverOptions]
-    ) -> Solution:
+    def solve(self, content: Content, style: Style, knobs: Knobs, **options: Unpack[SolverOptions]) -> Solution:
         x, y = as_rows(content.keys), style.keys
         options |= {"content_weights": content.weights.ravel(), "style_weights": style.weights}
         transport = solve_plan(self.architecture.method, x, y, knobs.eps, **options)  # Eqs. 13 and 14

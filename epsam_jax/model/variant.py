@@ -83,7 +83,7 @@ class Solution(NamedTuple):
     transport: Transport | None = None
     """None for the methods that need no solve."""
     draw: PyTree = None
-    """The variant's discrete choices, which a video keeps throughout a scene."""
+    """The variant's discrete choices."""
 
 
 class Reach(NamedTuple):
@@ -195,10 +195,8 @@ class Variant(abc.ABC):
         return as_rows(keys), style.keys
 
     @abc.abstractmethod
-    def solve(
-        self, content: Content, style: Style, knobs: Knobs, draw: PyTree = None, **options: Unpack[SolverOptions]
-    ) -> Solution:
-        """Solve the assignment, keeping an earlier solution's `draw` if given. The weights are not in `options`."""
+    def solve(self, content: Content, style: Style, knobs: Knobs, **options: Unpack[SolverOptions]) -> Solution:
+        """Solve the assignment. The weights are not in `options`."""
 
     @abc.abstractmethod
     def transfer(self, features: Features, style: Style, solution: Solution, place: Place, budget: int) -> Features:

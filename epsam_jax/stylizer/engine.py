@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, PyTree
+from jaxtyping import Array
 
 from epsam_jax.errors import ConvergenceWarning, InputError
 from epsam_jax.model.model import Model
@@ -66,8 +66,8 @@ def blend_styles(model: Model, styles: Sequence[Style], shares: Array) -> Style:
 
 
 @program
-def _solve(model: Model, content: Content, style: Style, knobs: Knobs, draw: PyTree) -> Solution:
-    return model.variant.solve(content, style, knobs, draw, memory_budget=_PLAN_BUDGET)
+def _solve(model: Model, content: Content, style: Style, knobs: Knobs) -> Solution:
+    return model.variant.solve(content, style, knobs, memory_budget=_PLAN_BUDGET)
 
 
 @program
@@ -116,10 +116,10 @@ class Pass:
         masses = np.pad(weights, [(0, full - side) for full, side in zip(shape, weights.shape, strict=True)])
         return Content(keys, masses, _pool(parts) if len(parts) > 1 else parts[0])  # type: ignore[arg-type]
 
-    def solve(self, target: Target, settings: Sequence[Knobs], draw: PyTree = None) -> list[Solution]:
-        """Return a solution for each setting, keeping an earlier solution's `draw` if given."""
+    def solve(self, target: Target, settings: Sequence[Knobs]) -> list[Solution]:
+        """Return a solution for each setting."""
         content = self._content(target.weights)
-        return [_checked(_solve(self._model, content, target.style, knobs, draw)) for knobs in settings]
+        return [_checked(_solve(self._model, content, target.style, knobs)) for knobs in settings]
 
     def paint(
         self, target: Target, solutions: Sequence[Solution], advance: Callable[[int], object]

@@ -13,7 +13,6 @@ from epsam_jax.stylizer.canvas import Canvas
 from epsam_jax.stylizer.engine import Draft, Pass, encode_style
 from epsam_jax.stylizer.shapes import Shape
 from epsam_jax.stylizer.sizes import resized
-from epsam_jax.stylizer.steadiness import Steadier
 
 _MAX_SCAN_PIXELS = 2**22  # A painting is encoded in one piece.
 
@@ -59,9 +58,8 @@ class PreparedContent:
             self._canvases[size] = Canvas(resized(self.original, size))
         return self._canvases[size]
 
-    def new_pass(self, scale: Scale, steadier: Steadier | None = None, draft: Draft | None = None) -> Pass:
-        canvas = steadier.denoise(self.canvas(scale.size)) if steadier else self.canvas(scale.size)
-        return Pass(self.model.at(scale.stage), canvas, self._shapes.get(scale.zoom, ()), draft)
+    def new_pass(self, scale: Scale, draft: Draft | None = None) -> Pass:
+        return Pass(self.model.at(scale.stage), self.canvas(scale.size), self._shapes.get(scale.zoom, ()), draft)
 
     def first_pass(self, scale: Scale) -> Pass:
         """Only this pass depends on the photograph alone, and so is worth keeping."""

@@ -11,17 +11,13 @@ from epsam_jax.model.scales import Dimensions, Scale
 from epsam_jax.model.variant import Knobs
 from epsam_jax.stylizer.canvas import Canvas, cell_means
 from epsam_jax.stylizer.controls import Finish, Region, compose
-from epsam_jax.stylizer.engine import Draft, Pass, Target, blend_styles
+from epsam_jax.stylizer.engine import Draft, Target, blend_styles
 from epsam_jax.stylizer.prepared import PreparedContent
-from epsam_jax.stylizer.steadiness import Steadier
 
 _STRIP_PIXELS = 2**18  # Composed at a time, which keeps the floats in the processor's cache.
 
 Progress = Callable[[float], object]
 """Is told the share of the work that is done."""
-
-Steadiers = dict[int, dict[Scale, Steadier]]
-"""The memory of a video, by region and scale."""
 
 
 def _stretched(mask: Image.Image, size: Dimensions) -> Image.Image:
@@ -41,54 +37,64 @@ def _target(content: PreparedContent, region: Region, scale: Scale) -> Target:
     return Target(style, weights if weights.any() else np.ones_like(weights))
 
 
-def _run(
-    current: Pass,
-    target: Target,
-    settings: Sequence[Knobs],
-    steadier: Steadier | None,
-    advance: Callable[[int], object],
-) -> list[np.ndarray]:
-    if steadier:
-        return current.paint(
-            target, [steadier.solution(lambda draw: current.solve(target, settings, draw)[0])], advance
-        )
-    return current.paint(target, current.solve(target, settings), advance)
-
-
 def _paint_region(
     content: PreparedContent,
     region: Region,
     settings: Sequence[Knobs],
-    steadiers: dict[Scale, Steadier] | None,
     advance: Callable[[int], object],
 ) -> list[np.ndarray]:
     """Return the region's layer for each setting, at the result's size."""
     layers: list[np.ndarray] = []
     for scale in content.scales(settings[0].abstraction is not None):
-        steadier = None if steadiers is None else steadiers.setdefault(scale, Steadier())
         target, own = _target(content, region, scale), [x._replace(fade=np.float32(scale.fade)) for x in settings]
         if not layers:
-            first = content.new_pass(scale, steadier) if steadier else content.first_pass(scale)
-            layers = _run(first, target, own, steadier, advance)
+            first = content.first_pass(scale)
+            layers = first.paint(target, first.solve(target, own), advance)
             continue
         for index, knobs in enumerate(own):
             draft = Draft(_resized(layers[index], scale.size, Image.Resampling.BICUBIC), knobs)
-            (layers[index],) = _run(content.new_pass(scale, steadier, draft), target, [knobs], steadier, advance)
+            current = content.new_pass(scale, draft)
+            (layers[index],) = current.paint(target, current.solve(target, [knobs]), advance)
     return [_resized(layer, content.size, Image.Resampling.LANCZOS) for layer in layers]
 
 
-def _finished(
-    canvas: Canvas, layers: list[np.ndarray], masks: list[np.ndarray | None], shares: list[float], finish: Finish
-) -> Image.Image:
-    if len(layers) == 1 and masks[0] is None and finish == Finish():
-        return canvas.as_image(layers[0])
-    result, step = canvas.photo.copy(), math.ceil(_STRIP_PIXELS / canvas.size[0])
-    for rows in (slice(start, start + step) for start in range(0, len(result) if layers else 0, step)):
-        covers = [None if mask is None else mask[rows] for mask in masks]
-        result[rows] = compose(
-            result[rows], [layer[rows].astype(np.float32) for layer in layers], covers, shares, finish
-        )
-    return canvas.as_image(result)
+def paint_layers(
+    content: PreparedContent, regions: Sequence[Region], settings: Sequence[Knobs], progress: Progress | None = None
+) -> list[list[np.ndarray]]:
+    """Return for each setting a layer per region, which covers the whole picture."""
+    pixels = sum(math.prod(scale.size) for scale in content.scales(settings[0].abstraction is not None))
+    done = 0
+
+    def advance(painted: int) -> None:
+        nonlocal done
+        done += painted
+        if progress:
+            progress(done / (pixels * len(regions) * len(settings)))
+
+    layers = [_paint_region(content, region, settings, advance) for region in regions]
+    return [[own[n] for own in layers] for n in range(len(settings))]
+
+
+class Overlay:
+    """Lays painted layers over photographs of one size. In a video the layers move, and this stays with the frame."""
+
+    def __init__(self, regions: Sequence[Region], finish: Finish, size: Dimensions) -> None:
+        masks = [region.mask and _stretched(region.mask, size) for region in regions]
+        used = [i for i, mask in enumerate(masks) if finish.strength > 0 and (mask is None or mask.getbbox())]
+        self.regions = [regions[i] for i in used]
+        """Those that show, and so need a layer."""
+        self._masks, self._finish = [np.asarray(masks[i]) if masks[i] else None for i in used], finish
+
+    def lay(self, canvas: Canvas, layers: Sequence[np.ndarray]) -> Image.Image:
+        if len(layers) == 1 and self._masks[0] is None and self._finish == Finish():
+            return canvas.as_image(layers[0])
+        result, step = canvas.photo.copy(), math.ceil(_STRIP_PIXELS / canvas.size[0])
+        shares = [region.share for region in self.regions]
+        for rows in (slice(start, start + step) for start in range(0, len(result) if layers else 0, step)):
+            covers = [None if mask is None else mask[rows] for mask in self._masks]
+            strips = [layer[rows].astype(np.float32) for layer in layers]
+            result[rows] = compose(result[rows], strips, covers, shares, self._finish)
+        return canvas.as_image(result)
 
 
 def render(
@@ -97,26 +103,10 @@ def render(
     settings: Sequence[Knobs],
     finish: Finish,
     progress: Progress | None = None,
-    steadiers: Steadiers | None = None,
 ) -> list[Image.Image]:
-    """Return a picture for each setting. With `steadiers` there is one setting."""
+    """Return a picture for each setting."""
     if not settings:
         return []
-    masks = [region.mask and _stretched(region.mask, content.size) for region in regions]
-    used = [i for i, mask in enumerate(masks) if finish.strength > 0 and (mask is None or mask.getbbox())]
-    pixels = sum(math.prod(scale.size) for scale in content.scales(settings[0].abstraction is not None))
-    done = 0
-
-    def advance(painted: int) -> None:
-        nonlocal done
-        done += painted
-        if progress:
-            progress(done / (pixels * len(used) * len(settings)))
-
-    def paint(index: int) -> list[np.ndarray]:
-        memory = None if steadiers is None else steadiers.setdefault(index, {})
-        return _paint_region(content, regions[index], settings, memory, advance)
-
-    layers, canvas = [paint(index) for index in used], content.canvas(content.size)
-    covers, shares = [np.asarray(masks[i]) if masks[i] else None for i in used], [regions[i].share for i in used]
-    return [_finished(canvas, [own[n] for own in layers], covers, shares, finish) for n in range(len(settings))]
+    overlay = Overlay(regions, finish, content.size)
+    painted = paint_layers(content, overlay.regions, settings, progress)
+    return [overlay.lay(content.canvas(content.size), layers) for layers in painted]

@@ -23,7 +23,7 @@ from epsam_jax.model.variant import Knobs
 from epsam_jax.stylizer.controls import Finish, Region, check_controls, check_eps, make_regions, read_mask
 from epsam_jax.stylizer.engine import batch_shapes
 from epsam_jax.stylizer.prepared import PreparedContent, PreparedStyle, Shapes
-from epsam_jax.stylizer.render import Progress, Steadiers, render
+from epsam_jax.stylizer.render import Progress, render
 from epsam_jax.stylizer.sizes import DEFAULT_STYLE_SIZE, Size, content_size, painting_size
 from epsam_jax.transport import DEFAULT_EPS, SWEEP_EPS
 from epsam_jax.weights import load_model
@@ -169,7 +169,6 @@ class Stylizer:
         self, style: Styles, eps: float, size: Size, strength: float, controls: Controls
     ) -> Callable[[ImageLike], Image.Image]:
         settings = [_knobs(eps, controls)]
-        steadiers: Steadiers = {}
         regions, finish = self._controls(style, strength, **controls)
         last: list[Image.Image] = []
 
@@ -178,7 +177,7 @@ class Stylizer:
             # Slides, animation and converted frame rates repeat many frames.
             if not last or image != last[0]:
                 content = PreparedContent(self.model, image, content_size(image.size, size))
-                last[:] = image, *render(content, regions, settings, finish, steadiers=steadiers)
+                last[:] = image, *render(content, regions, settings, finish)
             return last[1].copy()
 
         return paint

@@ -92,11 +92,9 @@ class MultiLevel(Variant):
         exemplars = exemplars._replace(weights=weights)
         return architecture.patch_prior.draw(keys, content.weights, style_keys, exemplars, knobs.eps)
 
-    def solve(
-        self, content: Content, style: Style, knobs: Knobs, draw: PyTree = None, **options: Unpack[SolverOptions]
-    ) -> Solution:
+    def solve(self, content: Content, style: Style, knobs: Knobs, **options: Unpack[SolverOptions]) -> Solution:
         architecture, masses, weights = self.architecture, content.weights.ravel(), style.weights
-        solution = Solution(knobs, content.moments, draw=draw or self._draw(content, style, knobs))
+        solution = Solution(knobs, content.moments, draw=self._draw(content, style, knobs))
         vectors = self.cost_vectors(content.keys, style, solution, jnp.zeros(2, jnp.int32))
         if architecture.slack:
             problem = Problem.pose(*vectors, knobs.eps, masses, weights, options.get("memory_budget", MEMORY_BUDGET))

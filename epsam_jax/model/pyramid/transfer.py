@@ -103,9 +103,7 @@ class Pyramid(Variant):
         content = with_noise(self._own("keys"), content, self._abstraction(knobs), seeded(origin, knobs.seed))
         return anchored(as_rows(content)), anchored(self._scaled_keys(style.keys, style.moments, knobs))
 
-    def solve(
-        self, content: Content, style: Style, knobs: Knobs, draw: PyTree = None, **options: Unpack[SolverOptions]
-    ) -> Solution:
+    def solve(self, content: Content, style: Style, knobs: Knobs, **options: Unpack[SolverOptions]) -> Solution:
         architecture, solution, masses = self.architecture, Solution(knobs, content.moments), content.weights.ravel()
         x, y = self.cost_vectors(content.keys, style, solution, jnp.zeros(2, jnp.int32))
         if count := architecture.passes.content_cells[self.stage]:
