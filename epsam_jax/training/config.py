@@ -1,4 +1,4 @@
-"""Every training setting. The defaults are the paper's recipe; a file in configs/ changes what it needs to."""
+"""Every training setting. The defaults are the paper's recipe but for `skip_grey`; configs/ holds what changes."""
 
 import ast
 import copy
@@ -220,7 +220,7 @@ def _override(node: Any, path: Sequence[str], text: str) -> Any:
     if len(path) > 1:
         return dataclasses.replace(node, **{path[0]: _override(old, path[1:], text)})
     # A config file may have written a rate as the integer 0.
-    old = float(old) if type(node).__annotations__[path[0]] is float else old
+    old = float(old) if node.__dataclass_fields__[path[0]].type is float else old
     try:
         value = _parse(text, old)
     except InputError:

@@ -104,7 +104,7 @@ def _run(config: Config, stepper: Stepper, workdir: Workdir, samples: tuple[Samp
             if step % config.log_every == 0 or step == config.steps:
                 sums = jax.device_get(state.sums)
                 _check_finite(sums, step, workdir)
-                metrics = {name: float(total) / ((step - 1) % config.log_every + 1) for name, total in sums.items()}
+                metrics = {name: float(total) / (step - workdir.logged_step) for name, total in sums.items()}
                 workdir.log(step, metrics)
                 progress.set_postfix(loss=metrics["loss"], skipped=_skipped(samples).total(), refresh=False)
                 state = state._replace(sums=jax.tree.map(np.zeros_like, sums))

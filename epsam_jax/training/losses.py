@@ -10,6 +10,7 @@ from epsam_jax.nn.grid import CELL, as_rows, average_pool
 from epsam_jax.nn.moments import measure, normalize
 from epsam_jax.perceptual import Description, colour_distance, content_distance, gram_distance, statistics_distance
 from epsam_jax.training.config import Loss
+from epsam_jax.training.own_losses import own_terms
 from epsam_jax.transport import unit
 
 _EDGE_CONTRAST = 0.04
@@ -136,5 +137,5 @@ def loss_terms(
         "legibility": lambda: _legibility(result.image, content, style.image),
         "small_form": lambda: structure(result, content, "relu4_1", salient=1),
         "nearest": lambda: nearest_distance(result, style, stride=2),
-    }
+    } | own_terms(weights, result, content, style, eps)
     return {name: term() for name, term in terms.items() if getattr(weights, name)}

@@ -7,7 +7,7 @@ from epsam_jax.training.config import Config, Recipe, validate
 from epsam_jax.training.data import open_samples
 from epsam_jax.training.loop import train, training_note
 from epsam_jax.training.parallel import local_devices_used
-from epsam_jax.training.workdir import MODEL_FILE, RECORD_FILE, check_workdir, recorded_config
+from epsam_jax.training.workdir import MODEL_FILE, RECORD_FILE, check_workdir, recorded_config, resumed_config
 from epsam_jax.weights import load_model
 
 
@@ -23,12 +23,13 @@ def run_recipe(recipe: Recipe, path: Path, as_recorded: bool = False) -> bool:
 
     With `as_recorded`, whatever has begun keeps the settings that it began with.
     """
+    config_in = recorded_config if as_recorded else resumed_config
     if isinstance(recipe, Config):
-        return train(recorded_config(path, recipe) if as_recorded else recipe, path)
+        return train(config_in(path, recipe), path)
     if (path / RECORD_FILE).exists():
         raise InputError(f"{path} belongs to a run without stages; choose another --workdir")
     folders = [path / f"stage{number}" for number in range(1, len(recipe) + 1)]
-    configs = list(map(recorded_config, folders, recipe)) if as_recorded else recipe
+    configs = list(map(config_in, folders, recipe))
     for folder, config in zip(folders, configs, strict=True):  # Not after hours of training.
         try:
             validate(config)

@@ -23,6 +23,7 @@ from epsam_jax.weights import load_model, save_model
 CHECKPOINT_VERSION = 1
 MODEL_FILE, RECORD_FILE = "model.safetensors", "config.json"
 _SOURCES = ("content.source", "style.source")
+_GREY = ("content.skip_grey", "style.skip_grey")
 _DAMAGED_METADATA = (json.JSONDecodeError, UnicodeDecodeError, FileNotFoundError)
 _DAMAGED_ARRAYS = ("DATA_LOSS", "OUT_OF_RANGE", "NOT_FOUND")  # TensorStore's statuses for changed, cut and lost files.
 
@@ -35,14 +36,15 @@ def _settings(config: Config) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if key not in FREE_ON_RESUME}
 
 
-def _read_record(path: Path) -> tuple[dict[str, Any], list[int]]:
+def _read_record(path: Path, config: Config) -> tuple[dict[str, Any], list[int]]:
     """Return a run's flattened settings, and the numbers of its photographs and paintings."""
     record = path / RECORD_FILE
     try:
         saved = json.loads(record.read_text())
         is_newer = saved["format_version"] > CHECKPOINT_VERSION
-        # A setting that is newer than the folder had its default there.
-        settings, pictures = _settings(Config()) | saved["settings"], saved["pictures"]
+        # A setting that is newer than the folder had its default there, and a config's own loss had no weight.
+        settings = dict.fromkeys(_settings(config), 0.0) | _settings(Config()) | saved["settings"]
+        pictures = saved["pictures"]
     except OSError as error:
         raise InputError(f"cannot read {record}: {error.strerror}") from error
     except (ValueError, KeyError, TypeError):
@@ -56,8 +58,35 @@ def recorded_config(path: Path, config: Config) -> Config:
     """Return `config` with the settings of the run in `path`, if one has begun, but with its own data folders."""
     if not os.path.exists(path / RECORD_FILE):
         return config
-    settings = {key: value for key, value in _read_record(path)[0].items() if key not in _SOURCES}
+    settings = {key: value for key, value in _read_record(path, config)[0].items() if key not in _SOURCES}
     return changed(config, unflatten_dict(settings, sep="."))
+
+
+def resumed_config(path: Path, config: Config) -> Config:
+    """Return `config`, but let a run that began without grey pictures go on without them.
+
+    Stored runs of configs/base.py did, and the command that began them has to resume them.
+    """
+    if not os.path.exists(path / RECORD_FILE):
+        return config
+    old, new = _read_record(path, config)[0], _settings(config)
+    if kept := [key for key in _GREY if old[key] and not new[key]]:
+        print(f"{path} began with {' and '.join(kept)} on, and keeps that")
+    return changed(config, unflatten_dict(dict.fromkeys(kept, True), sep="."))
+
+
+def _check_extensible(path: Path, config: Config, steps: int) -> None:
+    """Refuse to raise a run's `steps` unless that gives the run that would have had them from the start."""
+    if config.optimizer.schedule == "linear":
+        reason = f"its linear schedule is laid out for {steps} steps"
+    elif (path / MODEL_FILE).exists() and not any(path.glob("checkpoints/*")):
+        reason = "its checkpoints are gone"
+    else:
+        return
+    raise InputError(
+        f"{path} cannot go on to step {config.steps}: {reason}; "
+        f"train further in another --workdir, with --config.init_from={path / MODEL_FILE}"
+    )
 
 
 def _check_readable(folder: Path) -> None:
@@ -82,11 +111,14 @@ def check_workdir(path: Path, config: Config, pictures: list[int]) -> None:
         ]:
             raise InputError(f"{path} holds {taken[0]} but no {RECORD_FILE}; choose another --workdir")
         return
-    (old, old_pictures), new = _read_record(path), _settings(config)
+    (old, old_pictures), new = _read_record(path, config), _settings(config)
+    new = {key: 0.0 for key in old if key.startswith("loss.")} | new
     changes = {key: f"{key} was {old[key]}, now {new[key]}" for key in new if old[key] != new[key]}
     if old_pictures != pictures:
         changes["content.source"] = f"number of files was {old_pictures}, now {pictures}"
-    if changes:
+    if list(changes) == ["steps"] and config.steps > old["steps"]:
+        _check_extensible(path, config, old["steps"])
+    elif changes:
         raise InputError(
             f"{path} belongs to a run with another config ({'; '.join(list(changes.values())[:4])}); "
             "choose another --workdir" + ("" if changes.keys() & _SOURCES else ", or resume it with --as-recorded")
@@ -125,6 +157,8 @@ class Workdir:
         )
         latest = self._checkpointer.latest
         self.first_step = 0 if latest is None else latest.step
+        self.logged_step = self.first_step - self.first_step % config.log_every
+        """Where the state's sums begin: at a multiple of `log_every`, or where the run once ended."""
         self._board = None
         if self._writes:
             self._drop_log_after(self.first_step)
@@ -133,10 +167,11 @@ class Workdir:
     def _drop_log_after(self, step: int) -> None:
         """Steps past the checkpoint will run again. A kill may also have left half a line."""
         lines = self._log_path.read_text().splitlines(keepends=True) if self._log_path.exists() else []
+        kept = [line for line in lines if line.endswith("\n") and json.loads(line)["step"] <= step]
         with atomic_path(self._log_path) as scratch:
-            scratch.write_text(
-                "".join(line for line in lines if line.endswith("\n") and json.loads(line)["step"] <= step)
-            )
+            scratch.write_text("".join(kept))
+        if kept:
+            self.logged_step = max(self.logged_step, json.loads(kept[-1])["step"])
 
     def restore(self, like: PyTree) -> PyTree:
         # Host arrays, so that a checkpoint knows nothing of devices.
@@ -156,6 +191,7 @@ class Workdir:
             save_model(model, self.model_path)
 
     def log(self, step: int, metrics: dict[str, float]) -> None:
+        self.logged_step = step
         if self._board:
             with self._log_path.open("a") as file:
                 file.write(json.dumps({"step": step} | metrics) + "\n")

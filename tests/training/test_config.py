@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 import epsam_jax as ea
-from epsam_jax.training.config import PREVIOUS, Config, load_config, load_recipe, stages, validate
+from epsam_jax.training.config import PREVIOUS, Config, changed, load_config, load_recipe, stages, validate
 from tests.support import ROOT
 
 CONFIGS = ROOT / "configs"
@@ -28,7 +28,8 @@ def test_base_is_the_papers_recipe():
     assert [name for name, weight in dataclasses.asdict(config.loss).items() if weight] == ["content", "gram"]
     for images in (config.content, config.style):
         assert (images.crop, images.resize, images.keep_aspect, images.flip) == (256, (256, 256), False, False)
-    assert config == Config()
+    keeping_grey = {"skip_grey": False}
+    assert config == changed(Config(), {"content": keeping_grey, "style": keeping_grey})
 
 
 @pytest.mark.parametrize("name", ["no_backprop", "no_mix", "constant_mix"])

@@ -13,7 +13,7 @@ from jax.flatten_util import ravel_pytree
 
 import epsam_jax as ea
 from epsam_jax.training.config import FREE_ON_RESUME, load_config
-from epsam_jax.training.workdir import Workdir, load_start, recorded_config
+from epsam_jax.training.workdir import Workdir, check_workdir, load_start, recorded_config, resumed_config
 from tests.support import DATA, ROOT, assert_same_weights, relative_error
 
 SMOKE = ROOT / "configs" / "smoke.py"
@@ -42,6 +42,18 @@ def test_a_finished_run_gives_its_model_again(command, finished):
     code, output, _ = command("train", f"--config={SMOKE}", "--workdir", finished)
     assert code == 0 and "Resuming from step 120" in output
     assert_same_weights(ea.load_model(finished / "model.safetensors"), stored)
+
+
+def test_a_run_that_began_without_grey_pictures_resumes_without_them(finished, capsys):
+    keeping_grey = load_config(SMOKE, ["content.skip_grey=false", "style.skip_grey=false"])
+    check_workdir(finished, resumed_config(finished, keeping_grey), [3, 4])
+    assert "style.skip_grey on, and keeps that" in capsys.readouterr().out
+    assert resumed_config(finished / "new", keeping_grey) == keeping_grey
+
+
+def test_a_linear_schedule_cannot_be_extended(command, finished):
+    code, _, error = command("train", f"--config={SMOKE}", "--workdir=.", "--config.steps=200")
+    assert code and "--config.init_from=model.safetensors" in error and error.count("\n") == 1
 
 
 def test_a_half_done_run_goes_on_as_its_release_would(command, half_done):
