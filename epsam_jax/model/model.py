@@ -42,6 +42,8 @@ class Architecture(Settings):
     """The choice of A and M that the decoder is trained with."""
     other_methods: tuple[str, ...] = ()
     """Further names of `METHODS` that give a good picture with this decoder."""
+    round_up: bool = within(False, 0, 1)
+    """Round odd sides up at each pooling, as the authors' code does, instead of mirroring the picture first."""
 
     # Of the multi-level model only, but that `slack` and `marginals` also serve the pyramid model.
     decoder_widths: tuple[int, ...] = within((24, 64, 128, 192), 0, 4096)
@@ -87,6 +89,8 @@ class Architecture(Settings):
             raise InputError("a width may be 0 only in the first block of a slim encoder or a multi-level decoder")
         if self.encoder in DEEP_DEPTHS and self.decoder != "none":
             raise InputError(f"the encoder {self.encoder} is only a loss network and takes no decoder")
+        if self.round_up and self.decoder not in ("mirrored", "none"):
+            raise InputError("round_up needs the mirrored decoder")
         if self.sketch and self.style_cells:
             raise InputError("sketch needs all of a painting's cells: set style_cells to 0")
         if self.strokes and not (self.sketch and self.cues):

@@ -16,7 +16,7 @@ from epsam_jax.model.model import Model
 from epsam_jax.model.scales import Dimensions, Scale, scaled
 from epsam_jax.model.variant import IMAGE, Content, Knobs, Place, Solution, Style, Variant
 from epsam_jax.nn.encoder import Features
-from epsam_jax.nn.grid import CELL, Extent, all_cells
+from epsam_jax.nn.grid import CELL, Extent, all_cells, overhang_of
 from epsam_jax.transport import DEFAULT_EPS, MEMORY_BUDGET, SolverOptions, Transport, as_eps, as_float
 
 _BRIGHTEST = 4  # An unclipped result stays below it, and all but a black picture in 0..255 goes above.
@@ -67,14 +67,14 @@ def resized(image: Array, size: Dimensions, method: str = "lanczos3") -> Array:
 
 @partial(jax.jit, static_argnames="dtype")
 def _encode(model: Model, image: Array, dtype: DTypeLike | None = None) -> Features:
-    image = _padded(image)
-    return model.variant.summarize(image, all_cells(image, 1), dtype)
+    padded = _padded(image)
+    return model.variant.without(overhang_of(image)).summarize(padded, all_cells(padded, 1), dtype)
 
 
 def encode(model: Model, image: Float[ArrayLike, "*batch h w 3"], *, dtype: DTypeLike | None = None) -> Features:
     """Return the model's feature maps by name; "relu4_1", [h / 8, w / 8, channels], is in every model.
 
-    Sides are mirrored up to a multiple of 8. `dtype` is the type that the convolutions run in.
+    Sides are rounded up to a multiple of 8. `dtype` is the type that the convolutions run in.
     """
     _check_picture("image", image)
     return _encode(model, image, dtype)
@@ -129,12 +129,15 @@ def paint_scales(
     warm_start = options.pop("warm_start", None)
     for scale, painting in zip(scales, paintings, strict=True):
         variant, own = model.at(scale.stage).variant, knobs._replace(fade=scale.fade)
-        photo = _padded(resized(content, scale.size))
+        photo = _padded(reduced := resized(content, scale.size))
         if pictures:
             canvas = _padded(resized(jnp.clip(pictures[-1], 0, 1), scale.size, "cubic"))
             photo = variant.draft(photo, canvas, own, all_cells(photo, 1))
         options["warm_start"] = warm_start if len(pictures) == len(scales) - 1 else None
-        features, style = (variant.encode(x, all_cells(x, 1), dtype) for x in (photo, _padded(painting)))
+        features, style = (
+            variant.without(overhang_of(bare)).encode(x, all_cells(x, 1), dtype)
+            for bare, x in ((reduced, photo), (painting, _padded(painting)))
+        )
         solved = _solve_pass(variant, features, style, own, **options)
         picture = variant.paint(*solved[1:], options.get("memory_budget", MEMORY_BUDGET))
         pictures.append(picture[: scale.size[1], : scale.size[0]])
@@ -144,7 +147,7 @@ def paint_scales(
 def _paint(
     model: Model, content: Array, style: Array, knobs: Knobs, **options: Unpack[SolverOptions]
 ) -> tuple[list[Array], Solved]:
-    """Paint at the pictures' own sizes, which are multiples of 8."""
+    """Paint at the pictures' own sizes."""
     size = size_of(content)
     scales = model.variant.scales(size, size, knobs.abstraction is not None, largest_proof=min(size))
     paintings = [resized(style, scaled(size_of(style), min(scale.zoom, 1))) for scale in scales]
@@ -191,6 +194,8 @@ def transfer_features(
 def _stylize(model: Model, content: Array, style: Array, knobs: Knobs, **options: Unpack[SolverOptions]) -> Array:
     photo, painting = _padded(content), _padded(style)
     options = _with_maps(options, all_cells(photo, 1), all_cells(painting, 1))
+    if model.architecture.round_up:
+        photo, painting = as_float(content), as_float(style)
     return _paint(model, photo, painting, knobs, **options)[0][-1][: content.shape[0], : content.shape[1]]
 
 

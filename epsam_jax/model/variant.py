@@ -104,6 +104,8 @@ class Variant(abc.ABC):
     architecture: "Architecture"
     params: PyTree
     stage: int = 0
+    overhang: Extent | None = None
+    """See `without`."""
 
     key_level: ClassVar[str]
     """The map of `encode` that the cost is built from, with one vector per cell."""
@@ -143,9 +145,14 @@ class Variant(abc.ABC):
     def encoder(self) -> Encoder:
         return Encoder(self.architecture.encoder, self.architecture.encoder_widths)
 
+    def without(self, overhang: Extent) -> "Variant":
+        """Say how many of the next picture's last rows and columns only mirror it up to whole cells."""
+        return dataclasses.replace(self, overhang=overhang) if self.architecture.round_up else self
+
     def activate(self, image: Array, extent: Extent, dtype: DTypeLike | None = None) -> Features:
         """Return every activation of the encoder, computed in `dtype`."""
-        return self.encoder.apply({"params": self.params["encoder"]}, image.astype(dtype or image.dtype), extent)  # type: ignore[return-value]
+        image = image.astype(dtype or image.dtype)
+        return self.encoder.apply({"params": self.params["encoder"]}, image, extent, self.overhang)  # type: ignore[return-value]
 
     @abc.abstractmethod
     def levels(self, image: Array, activations: Features, extent: Extent) -> Features:

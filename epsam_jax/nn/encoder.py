@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from epsam_jax.nn.convolution import Conv
-from epsam_jax.nn.grid import CELL, Extent, max_pool, space_to_depth, upsample_nearest
+from epsam_jax.nn.grid import CELL, Extent, inside, max_pool, space_to_depth, upsample_nearest
 
 DEPTHS: dict[str, tuple[int, ...]] = {"vgg16": (2, 2, 3, 1), "vgg19": (2, 2, 4, 1), "slim": (0, 1, 2, 1)}
 """Convolutions per block. The slim encoder has none at full resolution, where they cost most."""
@@ -32,21 +32,27 @@ def blank_cell() -> tuple[Array, Extent]:
 
 
 class Encoder(nn.Module):
-    """Takes RGB in 0..1 with sides that are multiples of 8. The `preprocess` layer holds the input normalization."""
+    """Takes RGB in 0..1 with sides that are multiples of 8. The `preprocess` layer holds the input normalization.
+
+    Given an `overhang`, it reads nothing of that many last rows and columns of pixels, and each pooling rounds up.
+    """
 
     variant: str
     widths: tuple[int, ...] = VGG_WIDTHS
 
     @nn.compact
-    def __call__(self, image: Array, extent: Extent) -> Features:
+    def __call__(self, image: Array, extent: Extent, overhang: Extent | None = None) -> Features:
         x = nn.Dense(3, name="preprocess", dtype=image.dtype, kernel_init=lambda *_: jnp.eye(3))(image)
         features: Features = {}
+        sides = extent * CELL if overhang is None else extent * CELL - overhang
         for block, depth in enumerate(DEPTHS[self.variant], 1):
             width = self.widths[min(block, len(self.widths)) - 1]
             if block > 1:
-                x = max_pool(x) if features else space_to_depth(4 * (x - 0.5), 2)
+                if features and overhang is not None:
+                    x = jnp.where(inside(x.shape[-3:], sides)[..., None], x, 0)  # No activation is below 0.
+                x, sides = max_pool(x) if features else space_to_depth(4 * (x - 0.5), 2), (sides + 1) // 2
             for layer in range(1, depth + 1):
-                x = nn.relu(Conv(width, name=f"conv{block}_{layer}")(x, extent * 2 * CELL >> block))
+                x = nn.relu(Conv(width, name=f"conv{block}_{layer}")(x, sides))
                 features[f"relu{block}_{layer}"] = x
         return features
 

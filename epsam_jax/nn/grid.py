@@ -23,6 +23,11 @@ def all_cells(x: Array, stride: int) -> Extent:
     return np.array(x.shape[-3:-1], np.int32) * stride // CELL
 
 
+def overhang_of(image: Array | np.ndarray) -> Extent:
+    """Return how many rows and columns of pixels a picture lacks to fill its cells."""
+    return -np.array(image.shape[-3:-1], np.int32) % CELL
+
+
 def as_rows(x: AnyArray) -> AnyArray:
     return x.reshape(-1, x.shape[-1])
 

@@ -13,7 +13,7 @@ from epsam_jax.errors import ConvergenceWarning, InputError
 from epsam_jax.model.model import Model
 from epsam_jax.model.variant import Content, Knobs, LevelMoments, Place, Solution, Style, pool_levels
 from epsam_jax.nn.encoder import Features
-from epsam_jax.nn.grid import CELL, Extent, inside
+from epsam_jax.nn.grid import CELL, Extent, inside, overhang_of
 from epsam_jax.stylizer.canvas import Canvas, Window, cell_grid, in_pixels, whole_window, windows
 from epsam_jax.stylizer.programs import program
 from epsam_jax.stylizer.shapes import Shape, padded_shape, shared_shapes
@@ -38,11 +38,11 @@ class Draft(NamedTuple):
 
 
 @program
-def _encode(model: Model, pixels: Array, extent: Extent, draft: Draft | None = None) -> Features:
+def _encode(model: Model, pixels: Array, extent: Extent, overhang: Extent, draft: Draft | None = None) -> Features:
     image = pixels.astype(jnp.float32) / 255
     if draft:
         image = model.variant.draft(image, draft.pixels.astype(jnp.float32) / 255, draft.knobs, extent)  # type: ignore[arg-type]
-    return model.variant.encode(image, extent)
+    return model.variant.without(overhang).encode(image, extent)
 
 
 @program
@@ -84,7 +84,7 @@ def batch_shapes(model: Model, sizes: Iterable[tuple[int, int]]) -> list[Shape]:
 
 def encode_style(model: Model, canvas: Canvas) -> Style:
     window = whole_window(canvas.opacity.shape)
-    features = _encode(model, window.pixels_of(canvas.seen), window.extent)
+    features = _encode(model, window.pixels_of(canvas.seen), window.extent, overhang_of(canvas.seen))
     return _as_style(model, features, window.core_of(canvas.opacity), window.extent)
 
 
@@ -98,7 +98,8 @@ class Pass:
 
     def _encode(self, window: Window) -> Features:
         draft = self._draft and self._draft._replace(pixels=window.pixels_of(self._draft.pixels))
-        return _encode(self._model, window.pixels_of(self._canvas.seen), window.extent, draft)
+        overhang = overhang_of(self._canvas.seen[in_pixels(window.seen)])
+        return _encode(self._model, window.pixels_of(self._canvas.seen), window.extent, overhang, draft)
 
     def _encoded_windows(self, halo: int) -> Iterator[tuple[Window, Features]]:
         for window in windows(self._canvas.opacity.shape, halo, self._shapes):

@@ -51,7 +51,8 @@ def _from_authors(state: Tensors) -> Model:
     # Their gate reads the cosine similarity, Eq. 15 the distance.
     w, b = tensors.pop("gate/kernel").squeeze(), tensors.pop("gate/bias").squeeze()
     tensors |= {"gates/relu4_1/w": np.asarray(-w), "gates/relu4_1/b": np.asarray(w + b)}
-    return build_model(Architecture("vgg19"), tensors, "a checkpoint of the authors' eps-Assign-and-Mix code")
+    architecture = Architecture("vgg19", round_up=True)
+    return build_model(architecture, tensors, "a checkpoint of the authors' eps-Assign-and-Mix code")
 
 
 def is_needed(name: str) -> bool:

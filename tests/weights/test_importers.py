@@ -41,7 +41,8 @@ def test_the_authors_checkpoint_converts(torch, authors, command, zipped):
     state = {f"module.{name}": torch.from_numpy(x) for name, x in authors_state().items()}
     torch.save({"model": state, "optim": {"state": {}}}, "iter_160000.pth.tar", _use_new_zipfile_serialization=zipped)
     assert command("convert", "iter_160000.pth.tar", "ours.safetensors")[0] == 0
-    assert_same_weights(ea.load_model("ours.safetensors"), authors)
+    assert_same_weights(converted := ea.load_model("ours.safetensors"), authors)
+    assert converted.architecture.round_up
 
 
 @pytest.mark.parametrize("variant", VGG_PLANS)
