@@ -124,7 +124,7 @@ def measure(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--model", default="default", help="whose encoder gives the vectors")
+    parser.add_argument("--model", default="multilevel", help="whose encoder gives the vectors")
     parser.add_argument("--sizes", type=int, nargs="+", default=[1024, 4096, 16384], help="square numbers")
     parser.add_argument("--eps", type=float, nargs="+", default=SWEEP_EPS)
     parser.add_argument("--modes", nargs="+", choices=("forward", "gradient"), default=["forward", "gradient"])

@@ -58,5 +58,7 @@ def papers_model() -> ea.Model:
     """The paper's architecture with real features: VGG-16's weights, and an identity for VGG-19's extra layer."""
     model, identity = ea.init_model(ea.Architecture(), jax.random.key(0)), np.zeros((3, 3, 256, 256), np.float32)
     identity[1, 1] = np.eye(256)
-    encoder = ea.load_model().params["encoder"] | {"conv3_4": {"kernel": identity, "bias": np.zeros(256, np.float32)}}
+    encoder = ea.load_model("multilevel").params["encoder"] | {
+        "conv3_4": {"kernel": identity, "bias": np.zeros(256, np.float32)}
+    }
     return jax.device_put(dataclasses.replace(model, params=model.params | {"encoder": encoder}))

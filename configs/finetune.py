@@ -1,4 +1,4 @@
-"""Fine-tune `default` on your own paintings, with the crops and losses of its last stage. It needs no download."""
+"""Fine-tune `multilevel` on your own paintings, with the crops and losses of its last stage. It needs no download."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from epsam_jax.training.config import Config, Optimizer, load_config
 
 def get_config() -> Config:
     config = load_config(Path(__file__).parent / "shipped" / "multilevel.py")
-    config.init_from, config.grow = "default", False
+    config.init_from, config.grow = "multilevel", False
     config.content.source = str(examples.PHOTOS)
     config.content.holdout = config.style.holdout = 0
     config.style.recolour = 0.0

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -11,7 +12,10 @@ from epsam_jax.model.pyramid.settings import Passes
 from tests.support import picture, random_model
 
 # Compiling is most of the suite's time, and on such small inputs LLVM's optimizations cost more than they save.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+QUICK_COMPILING = "--xla_backend_optimization_level=0"
+if jax.__version_info__ < (0, 11):  # Later releases have only the emitters that take twice as long.
+    QUICK_COMPILING += " --xla_cpu_use_fusion_emitters=false"
+os.environ.setdefault("XLA_FLAGS", QUICK_COMPILING)
 
 TINY = {"encoder": "vgg16", "encoder_widths": (4, 4, 8, 8)}
 
@@ -29,9 +33,17 @@ def compile_once(tmp_path_factory):
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def room_to_compile():
+    """A compiled program holds up to thousands of memory mappings, and XLA aborts at Linux's limit of 65,530."""
+    mappings = Path("/proc/self/maps")
+    if mappings.exists() and mappings.read_bytes().count(b"\n") > 35_000:
+        jax.clear_caches()
+
+
 @pytest.fixture(scope="session")
 def shipped():
-    return ea.load_model("default")
+    return ea.load_model("multilevel")
 
 
 @pytest.fixture(scope="session")

@@ -33,7 +33,7 @@ _PATIENCE_SECONDS = 3  # A quicker picture shows no bar.
 
 
 def add_model_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", default="default", help="default, fast, pyramid, or a file (default: %(default)s)")
+    parser.add_argument("--model", default="default", help="default, fast, multilevel, pyramid, or a file")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

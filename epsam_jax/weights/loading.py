@@ -11,7 +11,11 @@ from epsam_jax.model.model import Model
 from epsam_jax.weights.importers import from_state_dict, is_needed
 from epsam_jax.weights.model_file import METADATA_KEY, Tensors, from_model_file
 
-SHIPPED = {name: Path(__file__).with_name(f"{name}.safetensors") for name in ("default", "fast", "pyramid")}
+DEFAULT_MODEL = "multilevel"
+"""The shipped model that the name `default` stands for."""
+
+_FILES = {name: Path(__file__).with_name(f"{name}.safetensors") for name in ("fast", "multilevel", "pyramid")}
+SHIPPED = {"default": _FILES[DEFAULT_MODEL]} | _FILES
 HUB_MODELS = ("timm/vgg16.tv_in1k", "timm/vgg19.tv_in1k")
 _SAFE_TORCH = "2.10"  # Before it, weights_only=True is unsafe (GHSA-63cw-57p8-fm3p).
 _TORCH_MAGIC = (b"PK\x03\x04", b"\x80\x02")  # A zip archive, or the older bare pickle.

@@ -12,7 +12,7 @@ from epsam_jax.app.destinations import plan_jobs
 from epsam_jax.stylizer import prepared
 from tests.support import ROOT, crop, difference
 
-SMALL = ("--style-size", 48)
+SMALL = ("--style-size", 48, "--model", "multilevel")
 PHOTO = crop(examples.CONTENT, 60, 44)
 
 

@@ -14,8 +14,8 @@ CONTENT, STYLE = picture(examples.CONTENT, 21, 30), picture(examples.STYLE, 24, 
 
 
 @pytest.fixture(scope="module")
-def tiny_default(shipped, tiny_multilevel):
-    """Every part of `default` at a tiny size, with no weight left at a start of 0."""
+def tiny_shipped(shipped, tiny_multilevel):
+    """Every part of `multilevel` at a tiny size, with no weight left at a start of 0."""
     sizes = ("encoder", "encoder_widths", "decoder_widths", "decoder_depths", "key_size")
     architecture = dataclasses.replace(
         shipped.architecture, **{name: getattr(tiny_multilevel.architecture, name) for name in sizes}
@@ -23,14 +23,14 @@ def tiny_default(shipped, tiny_multilevel):
     return random_model(architecture)
 
 
-def test_jit_vmap_and_grad_compose(tiny_default):
+def test_jit_vmap_and_grad_compose(tiny_shipped):
     def loss(model, content, eps):
         result = ea.stylize(model, content, STYLE, eps)
         return jnp.mean(result**2), result
 
     batched = jax.jit(jax.vmap(jax.grad(loss, (0, 1, 2), has_aux=True), (None, 0, 0)))
     contents = np.stack([CONTENT, np.zeros_like(CONTENT)])
-    gradients, results = batched(tiny_default, contents, jnp.array([1e-2, 1e-4]))
+    gradients, results = batched(tiny_shipped, contents, jnp.array([1e-2, 1e-4]))
     assert results.shape == (2, 30, 21, 3)
     assert all(np.isfinite(g).all() for g in jax.tree.leaves(gradients))
     assert [path for path, g in jax.tree.leaves_with_path(gradients) if not np.any(g[0])] == []
@@ -65,16 +65,16 @@ def test_sampled_style_cells_follow_the_weights(fast):
     assert not counts[weights == 0].any() and np.abs(counts - len(style.keys) * weights / weights.sum()).max() <= 2
 
 
-def test_the_decoder_corrects_by_its_features_within_the_paintings_colours(tiny_default):
-    features = ea.encode(tiny_default, CONTENT)
-    np.testing.assert_allclose(ea.decode(tiny_default, features)[:30, :21], CONTENT, atol=1e-6)
+def test_the_decoder_corrects_by_its_features_within_the_paintings_colours(tiny_shipped):
+    features = ea.encode(tiny_shipped, CONTENT)
+    np.testing.assert_allclose(ea.decode(tiny_shipped, features)[:30, :21], CONTENT, atol=1e-6)
 
     reds = untransferred(features) | {"colour_root": np.diag([1, 0, 0]).astype("f")}
-    corrected = ea.decode(tiny_default, reds)
+    corrected = ea.decode(tiny_shipped, reds)
     red, green, blue = np.abs(corrected - features["colour"]).mean((0, 1))
     assert red > 0.01 and green == blue == 0
     for level in ("relu2_1", "relu3_1", "relu4_1", "conditioning", "noise"):
-        assert np.abs(ea.decode(tiny_default, reds | {level: 1 - reds[level]}) - corrected).mean() > 1e-4, level
+        assert np.abs(ea.decode(tiny_shipped, reds | {level: 1 - reds[level]}) - corrected).mean() > 1e-4, level
 
 
 @pytest.mark.parametrize(

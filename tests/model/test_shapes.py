@@ -14,7 +14,7 @@ with jaxtyping.install_import_hook(["epsam_jax.transport", "epsam_jax.nn", "epsa
 ea.model.variant.Architecture = ea.Architecture  # There it is imported only for type checkers.
 
 photo, painting, x, y = (jax.ShapeDtypeStruct(s, "float32") for s in ((30, 21, 3), (17, 44, 3), (5, 3), (7, 3)))
-for model in map(ea.load_model, ("default", "fast", "pyramid", "tests/data/format_1/mirrored.safetensors")):
+for model in map(ea.load_model, ("multilevel", "fast", "pyramid", "tests/data/format_1/mirrored.safetensors")):
     assert jax.eval_shape(ea.stylize, model, photo, painting).shape == photo.shape
 assert jax.eval_shape(ea.assign_and_mix, x, y).shape == x.shape
 with pytest.raises(jaxtyping.TypeCheckError):

@@ -7,9 +7,7 @@ from epsam_jax.training.config import PREVIOUS, Config, changed, load_config, lo
 from tests.support import ROOT
 
 CONFIGS = ROOT / "configs"
-RECIPES = {
-    "default": CONFIGS / "shipped" / "multilevel.py",
-} | {name: CONFIGS / "shipped" / f"{name}.py" for name in ("fast", "pyramid")}
+RECIPES = {name: CONFIGS / "shipped" / f"{name}.py" for name in ("fast", "multilevel", "pyramid")}
 
 
 def test_base_is_the_papers_recipe():

@@ -25,7 +25,7 @@ def test_every_term_is_logged_and_the_proofs_three_passes_learn(tiny_pyramid, tm
     settings += [f"init_from={tmp_path}/start.safetensors", "steps=2", "batch_size=1", "log_every=1"]
     config = load_recipe(ROOT / "configs/shipped/pyramid.py", settings)[0]
 
-    config.loss.network = "default"
+    config.loss.network = "multilevel"
     with pytest.raises(ea.InputError, match="deep_form needs a whole VGG"):
         train(config, tmp_path / "run")
     config.loss.network = str(tmp_path / "vgg.safetensors")

@@ -67,7 +67,7 @@ def test_distilling_trains_every_part_of_the_fast_model(command, tmp_path):
     settings = [
         "init_from=",
         "encoder_weights=fast",
-        "loss.network=default",
+        "loss.network=multilevel",
         f"content.source={examples.PHOTOS}",
         "steps=2",
     ]

@@ -90,7 +90,7 @@ def test_weights_that_overflow_half_precision_are_not_written(tiny_mirrored, tmp
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name, megabytes", [("default", 15), ("fast", 3), ("pyramid", 15)])
+@pytest.mark.parametrize("name, megabytes", [("multilevel", 15), ("fast", 3), ("pyramid", 15)])
 def test_shipped_models_are_small_and_pass_the_checks_that_their_names_skip(name, megabytes):
     assert SHIPPED[name].stat().st_size <= megabytes * 1e6
     assert_same_weights(ea.load_model(SHIPPED[name]), ea.load_model(name))
