@@ -6,7 +6,7 @@ from PIL import Image, ImageOps
 
 import epsam_jax as ea
 from epsam_jax import examples
-from epsam_jax.app.destinations import eps_label
+from epsam_jax.app.names import eps_label
 from epsam_jax.media.writing import contact_sheet
 from epsam_jax.transport import SWEEP_EPS
 

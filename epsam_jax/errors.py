@@ -11,6 +11,10 @@ class InputError(ValueError):
     """A file or setting cannot be used. The message is one line that names it."""
 
 
+class WrongArgument(InputError, TypeError):
+    """A call has an unknown keyword, or a value of the wrong type."""
+
+
 class ConvergenceWarning(UserWarning):
     """A solve stopped at `max_iters` before it reached `tol`."""
 

@@ -5,12 +5,12 @@ import contextlib
 import functools
 import itertools
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from epsam_jax.app.ledger import without_results
+from epsam_jax.app.names import eps_label, pair_name
 from epsam_jax.errors import InputError
 from epsam_jax.files import check_writable, files_under, identity, real_path, writing
 from epsam_jax.media.reading import IMAGE_SUFFIXES
@@ -18,7 +18,6 @@ from epsam_jax.media.video import VIDEO_SUFFIXES, check_video_format, is_video, 
 from epsam_jax.media.writing import check_format
 
 DEFAULT_FOLDER = Path("stylized")
-_MAX_NAME_BYTES = 100  # Two such names and an eps still fit a file system's 255.
 
 
 class Job(NamedTuple):
@@ -30,11 +29,6 @@ class Job(NamedTuple):
     """Numbered names to choose from instead, where no file may be replaced."""
     is_among_inputs: bool = False
     """Whether the same command would find the outputs in its input folders."""
-
-
-def eps_label(eps: float) -> str:
-    mantissa, exponent = f"{eps:.12e}".split("e")
-    return mantissa.rstrip("0").rstrip(".") + (f"e{int(exponent)}" if int(exponent) else "")
 
 
 def _is_inside(path: Path, folder: Path) -> bool:
@@ -63,10 +57,6 @@ def _expand(paths: Sequence[Path], suffixes: frozenset[str], output: Path) -> di
     return {
         file: place if twins[place.with_suffix("")] > 1 else place.with_suffix("") for file, place in places.items()
     }
-
-
-def _shortened(name: str) -> str:
-    return os.fsencode(name)[:_MAX_NAME_BYTES].decode(sys.getfilesystemencoding(), "ignore")
 
 
 def _outputs(base: Path, eps_values: Sequence[float]) -> list[Path]:
@@ -112,8 +102,7 @@ def plan_jobs(
     input_folders = [real_path(path) for path in (*contents, *styles) if os.path.isdir(path)]
     shared_folders = {folder for folder in input_folders if folder.is_relative_to(real_path(target))}
     for (content, name), style_set in itertools.product(content_names.items(), style_sets):
-        style_name = "+".join("_".join(style_names[path].parts) for path in style_set)
-        stem = f"{_shortened(name.name)}_{_shortened(style_name)}"
+        stem = pair_name(name.name, ("_".join(style_names[path].parts) for path in style_set))
         suffix = result_suffix(content) if is_video(content) else ".png"
         names = functools.partial(_numbered_outputs, target / name.parent / (stem + suffix), eps_values)
         # Nobody chose the default folder's names, so nothing there is replaced either.

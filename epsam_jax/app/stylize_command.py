@@ -24,7 +24,8 @@ from epsam_jax.media.writing import check_format, contact_sheet, write_image
 from epsam_jax.model.methods import METHODS
 from epsam_jax.model.pipeline import check_abstraction
 from epsam_jax.stylizer import PreparedStyle, Stylizer
-from epsam_jax.stylizer.controls import check_controls, check_eps, read_mask
+from epsam_jax.stylizer.controls import check_controls, check_eps
+from epsam_jax.stylizer.masks import read_mask
 from epsam_jax.stylizer.sizes import DEFAULT_MAX_SIDE, DEFAULT_STYLE_SIZE, check_size, check_style_size
 from epsam_jax.transport import DEFAULT_EPS
 

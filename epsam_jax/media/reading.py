@@ -95,10 +95,19 @@ def decode_image(data: bytes, name: str) -> Image.Image:
         return _decode(io.BytesIO(data))
 
 
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[tuple[IO[bytes], Image.Image]]:
+    """Yield a picture's file, and its header."""
+    with _reading(path), path.open("rb") as file, open_image(file) as image:
+        if image.width * image.height > MAX_PIXELS:
+            raise InputError(_TOO_LARGE)
+        yield file, image
+
+
 def _peek(path: Path, question: Callable[[Image.Image], _Answer]) -> _Answer | None:
-    with contextlib.suppress(InputError), _reading(path):  # `read_image` will say what is wrong.
-        if path.is_file():  # A pipe can be read only once.
-            with path.open("rb") as file, open_image(file) as image:
+    with contextlib.suppress(InputError):  # `read_image` will say what is wrong.
+        if os.path.isfile(path):  # A pipe can be read only once.
+            with opened(path) as (_, image):
                 return question(image)
     return None
 

@@ -1,5 +1,6 @@
 """Writing pictures, and laying several out on a labelled sheet."""
 
+import functools
 import struct
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from PIL import Image, ImageCms, ImageDraw, ImageFont, ImageOps
 from epsam_jax.errors import InputError
 from epsam_jax.files import PathLike, atomic_path
 from epsam_jax.media.layout import Pair, resolution_options
+from epsam_jax.media.record_tag import as_packet, packet_options
 
 _JPEG = {"format": "JPEG", "quality": 95, "subsampling": 0}
 _TIFF = {"format": "TIFF", "compression": "tiff_deflate"}
@@ -38,6 +40,7 @@ def check_format(path: Path, mode: str = "RGB", size: tuple[int, int] = (1, 1)) 
         raise InputError(f"cannot write {path}: {name} allows at most {_MAX_SIDES[name]} pixels a side; use .png")
 
 
+@functools.cache
 def _srgb_profile() -> bytes:
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     # A fixed date in place of the present one, so that the same picture is the same file.
@@ -45,12 +48,20 @@ def _srgb_profile() -> bytes:
 
 
 def write_image(image: Image.Image, path: PathLike, inches: Pair | None = None) -> None:
-    """Write an sRGB picture, tagged as such, that prints at a width and height of `inches`."""
+    """Write an sRGB picture, tagged as such, that prints at a width and height of `inches`.
+
+    A `Stylizer`'s result is written with its `record`.
+    """
     path = Path(path)
     check_format(path, image.mode, image.size)
     options = _FORMATS[path.suffix.lower()] | resolution_options(image, inches)
+    packet = as_packet(image.record) if hasattr(image, "record") else b""
+    options |= packet_options(options["format"], packet) if packet else {}
     with atomic_path(path) as scratch:
         image.save(scratch, icc_profile=_srgb_profile(), **options)
+        if options["format"] == "BMP":
+            with scratch.open("ab") as file:
+                file.write(packet)
 
 
 def contact_sheet(images: Sequence[Image.Image], labels: Sequence[str], columns: int = _SHEET_COLUMNS) -> Image.Image:

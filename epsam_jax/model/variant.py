@@ -42,7 +42,7 @@ class Knobs(NamedTuple):
     abstraction: Float[ArrayLike, ""] | None = None
     """None is the model's own."""
     seed: Int[ArrayLike, ""] = 0
-    """Of the pyramid model's noise. Training varies it."""
+    """Of the model's noise and draws."""
     fade: Float[ArrayLike, ""] = 1.0
     """That of the pass's `Scale`."""
 
@@ -109,6 +109,9 @@ class Variant(abc.ABC):
 
     key_level: ClassVar[str]
     """The map of `encode` that the cost is built from, with one vector per cell."""
+    has_noise: ClassVar[bool] = False
+    """Whether the steps read the seed."""
+    draft_reads_knobs: ClassVar[bool] = True
 
     @property
     @abc.abstractmethod
@@ -158,7 +161,17 @@ class Variant(abc.ABC):
     def levels(self, image: Array, activations: Features, extent: Extent) -> Features:
         """Return the maps that the model works on, given the encoder's activations."""
 
-    def encode(self, image: Array, extent: Extent, dtype: DTypeLike | None = None) -> Features:
+    @property
+    def has_context(self) -> bool:
+        return False
+
+    def context(self, photo: Array, extent: Extent, dtype: DTypeLike | None = None) -> list[Array]:
+        """Return the part of `encode`'s work that is the same for every draft of a photograph."""
+        return []
+
+    def encode(
+        self, image: Array, extent: Extent, dtype: DTypeLike | None = None, context: list[Array] | None = None
+    ) -> Features:
         """Return the maps that one pass works on."""
         return self.summarize(image, extent, dtype)
 

@@ -32,9 +32,9 @@ def white_noise(shape: tuple[int, ...], origin: Extent) -> Array:
     return _hashed(*_places(shape, origin))
 
 
-def gumbel_noise(shape: tuple[int, ...]) -> Array:
+def gumbel_noise(shape: tuple[int, ...], seed: ArrayLike = 0) -> Array:
     """Added to log chances, it makes their argmax a draw that changes only as far as the chances do."""
-    uniform = white_noise(shape, jnp.zeros(2, jnp.int32)) / 12**0.5 + 0.5
+    uniform = white_noise(shape, seeded(jnp.zeros(2, jnp.int32), seed)) / 12**0.5 + 0.5
     return -jnp.log(-jnp.log(jnp.clip(uniform, 1e-7, 1 - 1e-7)))
 
 

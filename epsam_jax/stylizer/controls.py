@@ -1,27 +1,26 @@
 """Blends, masks, strength and colour: which style goes where, and how the painted layers meet the photograph."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageChops
 
 from epsam_jax.errors import InputError
-from epsam_jax.media.reading import ImageLike, as_image
-from epsam_jax.stylizer.prepared import PreparedStyle
+from epsam_jax.stylizer.masks import Mask
+from epsam_jax.stylizer.prepared import Blend, PreparedStyle
 
 EPS_LIMITS = (1e-6, 1e6)
+MAX_SEED = 2**32 - 1
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 class Region(NamedTuple):
-    styles: list[PreparedStyle]
-    blend: np.ndarray
-    """Each style's share of the region."""
-    mask: Image.Image | None
+    blend: Blend
+    mask: Mask | None
     share: float
     """Its weight where masks overlap."""
+    protect: Mask | None = None
 
 
 class Finish(NamedTuple):
@@ -39,35 +38,43 @@ def check_eps(eps: float) -> float:
     return float(eps)
 
 
-def check_controls(styles: int, masks: int, blend: Sequence[float] | None, strength: float) -> None:
+def check_seed(seed: int) -> int:
+    if not 0 <= int(seed) <= MAX_SEED:
+        raise InputError(f"seed must be from 0 to {MAX_SEED}, got {seed}")
+    return int(seed)
+
+
+def check_controls(
+    styles: int, masks: int, blend: Sequence[float] | None, strength: float, style_masks: int = 0
+) -> None:
     if not styles:
         raise InputError("give at least one style")
     if not 0 <= strength <= 1:
         raise InputError(f"strength must be from 0 to 1, got {strength:g}")
     if masks not in (0, 1, styles):
         raise InputError(f"give one mask, or one per style: got {masks} masks for {styles} styles")
+    if style_masks not in (0, styles):
+        raise InputError(f"give one style mask per style: got {style_masks} style masks for {styles} styles")
     if blend is not None and len(blend) != styles:
         raise InputError(f"blend needs one weight per style: got {len(blend)} weights for {styles} styles")
     if blend is not None and not (all(weight >= 0 for weight in blend) and 0 < sum(blend) < math.inf):
         raise InputError(f"blend weights must be finite, not negative and not all 0, got {' '.join(map(str, blend))}")
 
 
-def read_mask(source: ImageLike) -> Image.Image:
-    """White is painted; black and transparent are not. A black shape on a transparent ground counts as white."""
-    image = as_image(source)
-    if image.mode != "RGBA":
-        return image.convert("L")
-    mask = ImageChops.multiply(image.convert("L"), image.getchannel("A"))
-    return mask if mask.getbbox() else image.getchannel("A")
-
-
-def make_regions(styles: list[PreparedStyle], masks: list[Image.Image], blend: Sequence[float] | None) -> list[Region]:
+def make_regions(
+    unite: Callable[[list[PreparedStyle], list[float]], Blend],
+    styles: list[PreparedStyle],
+    masks: list[Mask],
+    blend: Sequence[float] | None,
+    protect: Mask | None,
+) -> list[Region]:
     weights = np.ones(len(styles)) if blend is None else np.asarray(blend, float)
     shares = (weights / weights.sum()).astype(np.float32)
     used = np.flatnonzero(shares)
+    protect = protect if protect and protect.image.getbbox() else None
     if len(masks) > 1:
-        return [Region([styles[i]], np.ones(1, np.float32), masks[i], shares[i]) for i in used]
-    return [Region([styles[i] for i in used], shares[used], masks[0] if masks else None, 1.0)]
+        return [Region(unite([styles[i]], [1.0]), masks[i], shares[i], protect) for i in used]
+    return [Region(unite([styles[i] for i in used], list(shares[used])), masks[0] if masks else None, 1.0, protect)]
 
 
 def compose(

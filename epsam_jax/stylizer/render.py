@@ -1,9 +1,10 @@
 """A picture from end to end: each region is painted from coarse to fine, and then laid over the photograph."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-import jax
 import numpy as np
 from PIL import Image
 
@@ -11,75 +12,120 @@ from epsam_jax.model.scales import Dimensions, Scale
 from epsam_jax.model.variant import Knobs
 from epsam_jax.stylizer.canvas import Canvas, cell_means
 from epsam_jax.stylizer.controls import Finish, Region, compose
-from epsam_jax.stylizer.engine import Draft, Target, blend_styles
+from epsam_jax.stylizer.engine import Draft, Target, Task
 from epsam_jax.stylizer.prepared import PreparedContent
 
 _STRIP_PIXELS = 2**18  # Composed at a time, which keeps the floats in the processor's cache.
+_PROTECTED_EPS = 0.1  # The least. Below it, pieces of the painting's figures enter a face.
 
 Progress = Callable[[float], object]
 """Is told the share of the work that is done."""
 
 
-def _stretched(mask: Image.Image, size: Dimensions) -> Image.Image:
-    return mask.resize(size, Image.Resampling.BILINEAR)
+class _Layer(NamedTuple):
+    region: int
+    setting: int
+
+
+class _Coat(NamedTuple):
+    """A picture that one pass makes for a layer."""
+
+    layer: _Layer
+    task: Task
+    cover: Image.Image | None = None
+    """Where it replaces the layer's first coat."""
 
 
 def _resized(pixels: np.ndarray, size: Dimensions, method: Image.Resampling) -> np.ndarray:
     return pixels if pixels.shape[1::-1] == size else np.asarray(Image.fromarray(pixels).resize(size, method))
 
 
-def _target(content: PreparedContent, region: Region, scale: Scale) -> Target:
-    canvas, device = content.canvas(scale.size), jax.tree.leaves(content.model)[0].sharding
-    styles = jax.device_put([style.at(scale) for style in region.styles], device)
-    style = styles[0] if len(styles) == 1 else blend_styles(content.model.at(scale.stage), styles, region.blend)
-    weights = canvas.opacity * (cell_means(_stretched(region.mask, canvas.size)) if region.mask else 1)
+def _target(canvas: Canvas, region: Region, scale: Scale) -> Target:
+    weights = canvas.opacity * (cell_means(region.mask.stretched(canvas.size)) if region.mask else 1)
     # A speck of a mask can round to nothing on the cells.
-    return Target(style, weights if weights.any() else np.ones_like(weights))
+    return Target(region.blend.at(scale), weights if weights.any() else np.ones_like(weights))
 
 
-def _paint_region(
+def _coats(
+    content: PreparedContent, regions: Sequence[Region], settings: Sequence[Knobs], scale: Scale, whole: bool
+) -> list[_Coat]:
+    """A protected part gets a faithful coat in every pass, so that the finer passes paint across its edge."""
+    coats, own_abstraction = [], np.float32(content.model.architecture.passes.abstraction)
+    for index, region in enumerate(regions):
+        target = _target(content.canvas(scale.size), region, scale)
+        cover = region.protect and region.protect.feathered(scale.size)
+        for setting, knobs in enumerate(settings):
+            # Always a number, so that one program serves with and without it.
+            abstraction = own_abstraction if knobs.abstraction is None else knobs.abstraction
+            knobs = knobs._replace(abstraction=abstraction, fade=np.float32(scale.fade))
+            coats.append(_Coat(_Layer(index, setting), Task(target, knobs, None if whole else target.weights)))
+            if cover:
+                knobs = knobs._replace(eps=np.maximum(knobs.eps, np.float32(_PROTECTED_EPS)), abstraction=np.float32(0))
+                coats.append(_Coat(_Layer(index, setting), Task(target, knobs, cell_means(cover)), cover))
+    return coats
+
+
+def _paint_pass(
     content: PreparedContent,
-    region: Region,
-    settings: Sequence[Knobs],
+    scale: Scale,
+    coats: Sequence[_Coat],
+    layers: dict[_Layer, np.ndarray],
     advance: Callable[[int], object],
-) -> list[np.ndarray]:
-    """Return the region's layer for each setting, at the result's size."""
-    layers: list[np.ndarray] = []
-    for scale in content.scales(settings[0].abstraction is not None):
-        target, own = _target(content, region, scale), [x._replace(fade=np.float32(scale.fade)) for x in settings]
-        if not layers:
-            first = content.first_pass(scale)
-            layers = first.paint(target, first.solve(target, own), advance)
-            continue
-        for index, knobs in enumerate(own):
-            draft = Draft(_resized(layers[index], scale.size, Image.Resampling.BICUBIC), knobs)
-            current = content.new_pass(scale, draft)
-            (layers[index],) = current.paint(target, current.solve(target, [knobs]), advance)
-    return [_resized(layer, content.size, Image.Resampling.LANCZOS) for layer in layers]
+) -> dict[_Layer, np.ndarray]:
+    """Return the layers after one more pass. There are none before the first."""
+
+    def what_is_encoded(coat: _Coat) -> object:
+        return (coat.layer, content.model.variant.draft_reads_knobs and coat.cover is None) if layers else None
+
+    painted: dict[_Layer, np.ndarray] = {}
+    for group in (list(group) for _, group in itertools.groupby(coats, what_is_encoded)):
+        current, tasks = content.pass_at(scale), [coat.task for coat in group]
+        if layers:
+            enlarged = _resized(layers[group[0].layer], scale.size, Image.Resampling.BICUBIC)
+            current = current.over(Draft(enlarged, tasks[0].knobs))
+        for coat, picture in zip(group, current.paint(tasks, current.solve(tasks), advance), strict=True):
+            if coat.cover:
+                both = Image.fromarray(picture), Image.fromarray(painted[coat.layer])
+                picture = np.asarray(Image.composite(*both, coat.cover))
+            painted[coat.layer] = picture
+    return painted
 
 
 def paint_layers(
-    content: PreparedContent, regions: Sequence[Region], settings: Sequence[Knobs], progress: Progress | None = None
+    content: PreparedContent,
+    regions: Sequence[Region],
+    settings: Sequence[Knobs],
+    progress: Progress | None = None,
+    whole: bool = True,
 ) -> list[list[np.ndarray]]:
-    """Return for each setting a layer per region, which covers the whole picture."""
-    pixels = sum(math.prod(scale.size) for scale in content.scales(settings[0].abstraction is not None))
-    done = 0
+    """Return for each setting a layer per region. Unless `whole`, tiles far from a region's mask are not painted."""
+    scales = content.scales(settings[0].abstraction is not None)
+    coats = len(settings) * sum(2 if region.protect else 1 for region in regions)
+    done, total = 0, coats * sum(math.prod(scale.size) for scale in scales)
 
     def advance(painted: int) -> None:
         nonlocal done
         done += painted
         if progress:
-            progress(done / (pixels * len(regions) * len(settings)))
+            progress(done / total)
 
-    layers = [_paint_region(content, region, settings, advance) for region in regions]
-    return [[own[n] for own in layers] for n in range(len(settings))]
+    layers: dict[_Layer, np.ndarray] = {}
+    for scale in scales:
+        layers = _paint_pass(content, scale, _coats(content, regions, settings, scale, whole), layers, advance)
+    return [
+        [
+            _resized(layers.pop(_Layer(index, setting)), content.size, Image.Resampling.LANCZOS)
+            for index in range(len(regions))
+        ]
+        for setting in range(len(settings))
+    ]
 
 
 class Overlay:
     """Lays painted layers over photographs of one size. In a video the layers move, and this stays with the frame."""
 
     def __init__(self, regions: Sequence[Region], finish: Finish, size: Dimensions) -> None:
-        masks = [region.mask and _stretched(region.mask, size) for region in regions]
+        masks = [region.mask.stretched(size) if region.mask else None for region in regions]
         used = [i for i, mask in enumerate(masks) if finish.strength > 0 and (mask is None or mask.getbbox())]
         self.regions = [regions[i] for i in used]
         """Those that show, and so need a layer."""
@@ -108,5 +154,5 @@ def render(
     if not settings:
         return []
     overlay = Overlay(regions, finish, content.size)
-    painted = paint_layers(content, overlay.regions, settings, progress)
+    painted = paint_layers(content, overlay.regions, settings, progress, whole=False)
     return [overlay.lay(content.canvas(content.size), layers) for layers in painted]

@@ -119,6 +119,7 @@ class PatchPrior(Settings):
         style: Float[Array, "m k"],
         exemplars: Exemplars,
         eps: ArrayLike,
+        seed: ArrayLike = 0,
     ) -> Draw:
         """Draw an exemplar per lattice point from its row of a Sinkhorn plan: any at large eps, the best at small."""
         content, weights, style, exemplars, eps = jax.lax.stop_gradient((content, weights, style, exemplars, eps))
@@ -130,7 +131,7 @@ class PatchPrior(Settings):
         own_eps = self.eps_scale * jnp.power(eps, self.eps_power)
         transport = sinkhorn(*vectors, own_eps, content_weights=masses, style_weights=exemplars.weights)
         chances = assignment_matrix(*vectors, transport).reshape(*outlines.shape[:2], -1)
-        chosen = jnp.argmax(jnp.log(chances) + gumbel_noise(chances.shape), -1)
+        chosen = jnp.argmax(jnp.log(chances) + gumbel_noise(chances.shape, seed), -1)
         return self._by_texture(exemplars, chosen, at_eps(self.least_texture, eps))
 
     def _around_lattice(self, x: Array) -> Array:

@@ -19,12 +19,13 @@ from epsam_jax.model.variant import Content, Knobs, LevelMoments, Place, Reach, 
 from epsam_jax.nn.encoder import VGG_REACH, Features, blank_cell
 from epsam_jax.nn.grid import CELL, Extent, all_cells, as_rows, patch_centres, upsample_linear
 from epsam_jax.nn.moments import matrix_roots, rescale
-from epsam_jax.nn.noise import smooth_noise, white_noise
+from epsam_jax.nn.noise import seeded, smooth_noise, white_noise
 from epsam_jax.transport import EXACT, MEMORY_BUDGET, Problem, SolverOptions
 
 
 class MultiLevel(Variant):
     key_level = "keys"
+    has_noise = True
 
     @property
     def reach(self) -> Reach:
@@ -66,7 +67,8 @@ class MultiLevel(Variant):
         """Return scaled keys. The content's also get the patch prior and two kinds of noise."""
         style_keys = self._scaled(style.keys, style.moments)
         prior = self._prior_keys(keys, style_keys, style, solution, origin) if solution.draw else 0
-        return as_rows(self._scaled(keys, solution.moments) + prior + self._key_noise(keys.shape, origin)), style_keys
+        noise = self._key_noise(keys.shape, seeded(origin, solution.knobs.seed))
+        return as_rows(self._scaled(keys, solution.moments) + prior + noise), style_keys
 
     def _prior_keys(self, keys: Array, style_keys: Array, style: Style, solution: Solution, origin: Extent) -> Array:
         prior = self.architecture.patch_prior
@@ -90,7 +92,7 @@ class MultiLevel(Variant):
         weights = architecture.marginals.reweight(exemplars.weights, -penalty, owners, knobs.eps)
         keys, style_keys = self._scaled(content.keys, content.moments), self._scaled(style.keys, style.moments)
         exemplars = exemplars._replace(weights=weights)
-        return architecture.patch_prior.draw(keys, content.weights, style_keys, exemplars, knobs.eps)
+        return architecture.patch_prior.draw(keys, content.weights, style_keys, exemplars, knobs.eps, knobs.seed)
 
     def solve(self, content: Content, style: Style, knobs: Knobs, **options: Unpack[SolverOptions]) -> Solution:
         architecture, masses, weights = self.architecture, content.weights.ravel(), style.weights
@@ -149,7 +151,7 @@ class MultiLevel(Variant):
         return mixed | {
             "colour_root": matrix_roots(style.moments["colour"].variance)[0],
             "conditioning": jnp.concatenate(cell, -1),
-            "noise": white_noise((*features["colour"].shape[:2], 1), origin * CELL),
+            "noise": white_noise((*features["colour"].shape[:2], 1), seeded(origin, solution.knobs.seed) * CELL),
         }
 
     def _strokes(self, cell: Conditioning, style: Style, solution: Solution, place: Place) -> Array:

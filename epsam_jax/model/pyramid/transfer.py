@@ -40,6 +40,8 @@ def _initial_gates() -> PyTree:
 
 class Pyramid(Variant):
     key_level = "keys"
+    has_noise = True
+    draft_reads_knobs = False
 
     def scales(
         self, original: Dimensions, size: Dimensions, abstract: bool, largest_proof: int | None = None
@@ -73,15 +75,24 @@ class Pyramid(Variant):
     def levels(self, image: Array, activations: Features, extent: Extent) -> Features:
         return {IMAGE: image, "relu4_1": as_float(activations["relu4_1"])}
 
-    def encode(self, image: Array, extent: Extent, dtype: DTypeLike | None = None) -> Features:
+    @property
+    def has_context(self) -> bool:
+        return self.stage in _VGG_STAGES
+
+    def context(self, photo: Array, extent: Extent, dtype: DTypeLike | None = None) -> list[Array]:
+        if not self.has_context:
+            return []
+        activations = self.activate(photo, extent, dtype)
+        return [jnp.log1p(activations["relu4_1"]), jnp.log1p(average_pool(activations["relu3_1"], 2))]
+
+    def encode(
+        self, image: Array, extent: Extent, dtype: DTypeLike | None = None, context: list[Array] | None = None
+    ) -> Features:
         """Encode a `draft`, or a picture whose canvas is itself without the finest octave."""
         photo, dtype = image[..., :3], dtype or image.dtype
         canvas = image[..., 3:] if image.shape[-1] > 3 else grid.soften(photo, extent)
         pixels = jnp.concatenate([3 * (canvas - 0.5), 8 * (photo - low_pass(photo, 4, extent))], -1)
-        context = []
-        if self.stage in _VGG_STAGES:
-            activations = self.activate(photo, extent, dtype)
-            context = [jnp.log1p(activations["relu4_1"]), jnp.log1p(average_pool(activations["relu3_1"], 2))]
+        context = context or self.context(photo, extent, dtype)
         weights = {"params": self._own("decoder")["encoder"]}
         maps, learned = self._networks(self.stage)[0].apply(weights, pixels.astype(dtype), context, extent)
         return maps | {"keys": raw_keys(photo, canvas, as_float(learned), extent), "photo": photo, "canvas": canvas}  # type: ignore[operator, arg-type]
