@@ -94,7 +94,7 @@ class Stylizer:
     ) -> None:
         name, model = ("", model) if isinstance(model, Model) else (os.fspath(model), load_model(model))
         model.require_decoder(f"model {name}".strip())
-        self._name = name if name in SHIPPED else None
+        self._name = SHIPPED[name].stem if name in SHIPPED else None  # What "default" stands for can change.
         self._method = (
             _name_of(as_method(method)) if method and as_method(method) != model.architecture.method else None
         )
