@@ -60,6 +60,8 @@ class Loss:
     """If positive, a critic is trained beside the model. It is in the checkpoints, but not in the model file."""
     small_form: float = 0.0
     nearest: float = 0.0
+    subject_gram: float = 0.0
+    residue: float = 0.0
 
 
 @dataclass(slots=True)

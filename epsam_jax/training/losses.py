@@ -1,12 +1,15 @@
 """The loss terms. `config.Loss` holds their weights, and `perceptual` the distances that evaluation shares."""
 
+import itertools
+
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
 
 from epsam_jax.model.methods import cosine_distance
 from epsam_jax.nn.encoder import TAPS, Features
-from epsam_jax.nn.grid import CELL, as_rows, average_pool
+from epsam_jax.nn.grid import CELL, all_cells, as_rows, average_pool, soften
 from epsam_jax.nn.moments import measure, normalize
 from epsam_jax.perceptual import Description, colour_distance, content_distance, gram_distance, statistics_distance
 from epsam_jax.training.config import Loss
@@ -53,6 +56,41 @@ def nearest_distance(result: Description, style: Description, stride: int = 1) -
         return jnp.mean(cosine_distance(own, painting[jnp.argmax(own @ unit(painting).T, 1)]))
 
     return (at("relu3_1", stride) + at("relu4_1", 1)) / 2
+
+
+def _subject_gram(result: Description, content: Description, style: Description) -> Array:
+    """The centred Gram distance between the result where the photograph is salient, and the painting where it is.
+
+    Over the whole picture that distance can be met by filling the background and leaving the subject a photograph.
+    """
+
+    def where_salient(picture: Description, guide: Description) -> Description:
+        saliency = nn.avg_pool(_saliency(guide.activations["relu4_1"]), (3, 3), padding="SAME")[..., 0]
+        maps = {tap: picture.activations[tap] for tap in TAPS[1:]}
+        moments = {
+            tap: measure(x, jax.image.resize(saliency**2, x.shape[:2], "nearest"), covariance=True)
+            for tap, x in maps.items()
+        }
+        return picture._replace(moments=picture.moments | moments)
+
+    return gram_distance(where_salient(result, content), where_salient(style, style), centred=True)
+
+
+def _residue(result: Array, content: Array) -> Array:
+    """The squared correlation with the photograph's finest light and dark, per block of 2 x 2 cells.
+
+    The worst of the nine nearest shifts counts, or the result would be the photograph moved by a pixel.
+    """
+
+    def finest(image: Array) -> Array:
+        tone = image.mean(-1, keepdims=True)
+        return tone - soften(tone, all_cells(tone, 1))
+
+    own, photo = finest(result), finest(content)
+    shifted = jnp.concatenate([jnp.roll(photo, step, (0, 1)) for step in itertools.product((-1, 0, 1), repeat=2)], -1)
+    product, own_power, power = (average_pool(x, 2 * CELL) for x in (own * shifted, own**2, photo**2))
+    squares = jnp.max(product**2, -1, keepdims=True) / ((own_power + 1e-5) * (power + 1e-5))
+    return jnp.sum(jnp.sqrt(power) * squares) / (jnp.sum(jnp.sqrt(power)) + 1e-3)
 
 
 def overshoot(image: Array) -> Array:
@@ -137,5 +175,7 @@ def loss_terms(
         "legibility": lambda: _legibility(result.image, content, style.image),
         "small_form": lambda: structure(result, content, "relu4_1", salient=1),
         "nearest": lambda: nearest_distance(result, style, stride=2),
+        "subject_gram": lambda: _subject_gram(result, content, style),
+        "residue": lambda: _residue(result.image, content.image),
     } | own_terms(weights, result, content, style, eps)
     return {name: term() for name, term in terms.items() if getattr(weights, name)}

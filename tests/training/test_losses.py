@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.ndimage import convolve, uniform_filter
 from scipy.spatial.distance import cdist
 
 from epsam_jax.model.variant import Knobs
@@ -119,6 +120,26 @@ def nearest(stride):
     return (at("relu3_1", stride) + at("relu4_1", 1)) / 2
 
 
+def subject_gram():
+    def covariance(side, guide, tap):
+        x, weights = side.maps[tap], (standardized(guide.maps["relu4_1"]) ** 2).mean(-1)
+        weights = np.kron(uniform_filter(weights, 3, mode="constant") ** 2, np.ones((len(x) // len(weights),) * 2))
+        return np.cov(x.reshape(-1, 5).T, aweights=None if tap == "relu1_1" else weights.ravel(), ddof=0)
+
+    pairs = [(covariance(RESULT, PHOTO, tap), covariance(PAINTING, PAINTING, tap)) for tap in TAPS]
+    return np.mean([((g - h) ** 2).sum() / ((g**2).sum() + (h**2).sum()) for g, h in pairs])
+
+
+def residue():
+    taps = np.array([-3, 4, 19, 24, 19, 4, -3]) / 64
+    tones = (side.image.mean(-1) for side in (RESULT, PHOTO))
+    own, photo = (x - convolve(x, np.outer(taps, taps), mode="mirror") for x in tones)
+    products = [pool(own * np.roll(photo, (y, x), (0, 1)), 16) for y in (-1, 0, 1) for x in (-1, 0, 1)]
+    power = pool(photo**2, 16)
+    squares = np.square(products).max(0) / (pool(own**2, 16) + 1e-5) / (power + 1e-5)
+    return (np.sqrt(power) * squares).sum() / (np.sqrt(power).sum() + 1e-3)
+
+
 def layout():
     colours = (pool(side.image, 8).reshape(-1, 3) for side in (RESULT, PHOTO))
     a, b = (np.sqrt(cdist(x, x, "sqeuclidean") + 1e-4) for x in colours)
@@ -152,6 +173,8 @@ FORMULAS = {
     "legibility": legibility,
     "small_form": lambda: (saliency("relu4_1") * cosine_distances("relu4_1")).mean(),
     "nearest": lambda: nearest(2),
+    "subject_gram": subject_gram,
+    "residue": residue,
 }
 COARSE_FORMULAS = {
     "gram": FORMULAS["centred_gram"],
