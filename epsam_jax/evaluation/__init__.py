@@ -1,1 +1,1 @@
-"""The paper's measurements."""
+"""Scores of a model's pictures or anyone's: the paper's measurements and the model card's."""

@@ -1,82 +1,60 @@
-"""Tables 3 to 6 and Figure 2 of the paper, for any model."""
+"""An evaluation, pair by pair: paint or read each row's picture, save it, score it and put it on a sheet."""
 
+import collections
 import dataclasses
+import functools
 import itertools
+import json
 import platform
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from PIL import Image
 from tqdm import tqdm
 
-from epsam_jax.evaluation.embedding import load_embedding
-from epsam_jax.evaluation.protocol import DEFINITIONS, Protocol, artist_of, pictures_in
-from epsam_jax.model.methods import plan_matrix
-from epsam_jax.model.model import Model
-from epsam_jax.model.pipeline import activate, encode, solve_features, stylize, with_method
-from epsam_jax.model.variant import Knobs
-from epsam_jax.nn.encoder import Features
-from epsam_jax.perceptual import Description, content_distance, describe, rescale_encoder, statistics_distance
-from epsam_jax.transport import DEFAULT_EPS, entropy, unit
-from epsam_jax.weights import load_model
+from epsam_jax.errors import InputError
+from epsam_jax.evaluation.deception import Gallery
+from epsam_jax.evaluation.measures import COLUMNS, DIVERSITY
+from epsam_jax.evaluation.painter import Painter, Sample
+from epsam_jax.evaluation.pairs import Pair, find_pairs, read_crop
+from epsam_jax.evaluation.pixel_scores import pixel_distance
+from epsam_jax.evaluation.protocol import Protocol
+from epsam_jax.evaluation.scores import Picture, load_networks, lpips_between, score
+from epsam_jax.evaluation.sheets import Sheets
+from epsam_jax.files import check_writable, identity
+from epsam_jax.media.writing import write_image
 
-BASELINES = ("adain", "dfr", "sanet")
+PICTURES, SHEETS = "pictures", "sheets"
+_KEPT_PAINTINGS = 64  # With their descriptions, for crossed pairs. Each is 13 MB at 512 x 512.
 
-
-@jax.jit
-def _entropy(model: Model, content: Features, style: Features, eps: Array) -> tuple[Array, Array]:
-    """Return the entropy, and whether the solve converged."""
-    variant, features, painting, solution, place = solve_features(model, content, style, Knobs(eps))
-    vectors = variant.cost_vectors(features[variant.key_level], painting, solution, place.origin)
-    converged = jnp.array(True) if solution.transport is None else solution.transport.converged
-    return entropy(plan_matrix(model.architecture.method, *vectors, solution.transport)), converged
+Results = dict[str, Any]
 
 
-@jax.jit
-def _describe(network: Model, image: Array) -> Description:
-    return describe(image, activate(network, image))
+def _folder_row(folder: Path) -> str:
+    return f"{folder}/"  # The slash keeps a folder apart from a method of its name.
 
 
-@jax.jit
-def feature_distance(a: Features, b: Features) -> Array:
-    return jnp.stack([jnp.mean(jnp.sum((unit(a[tap]) - unit(b[tap])) ** 2, -1)) for tap in a]).sum()
+def _picture_path(output: Path, row: str, pair: Pair) -> Path:
+    return output / PICTURES / row.replace(" ", "_") / f"{pair.name}.png"
 
 
-def deceives(result: np.ndarray, used: int, gallery: np.ndarray, artists: Sequence[str]) -> dict[str, bool]:
-    """Is the nearest painting by the artist of `used`, with and (if there is another) without that painting?"""
-    similarity, same = gallery @ result, np.array(artists) == artists[used]
-    outcome = {"deception_rate": bool(same[similarity.argmax()])}
-    if same.sum() > 1:
-        similarity[used] = -np.inf
-        outcome["deception_rate_others"] = bool(same[similarity.argmax()])
-    return outcome
+def _check_outputs(paths: Iterable[Path], pairs: Sequence[Pair]) -> None:
+    inputs = {identity(path) for pair in pairs for path in (pair.photo, pair.painting, *pair.results.values())}
+    for path in paths:
+        if identity(path) in inputs:
+            raise InputError(f"cannot write {path}: it is an input; choose another --output")
+        check_writable(path)
 
 
-def _deception_judge(protocol: Protocol) -> tuple[Callable[[np.ndarray, Path], dict[str, bool]], int]:
-    """Return a function of a result and its painting, and the number of artists that it chooses among."""
-    artists, vectors = {}, []
-    if protocol.embedding != "none":
-        embed = load_embedding(protocol.embedding)
-        for path, image in pictures_in(protocol.style, protocol.size):
-            if artist := artist_of(path, protocol.style):
-                artists[path] = artist
-                vectors.append(embed(image))
-    gallery, paths, names = np.array(vectors), list(artists), list(artists.values())
-
-    def judge(result: np.ndarray, painting: Path) -> dict[str, bool]:
-        if painting not in artists or len(set(names)) < 2:
-            return {}
-        return deceives(embed(result), paths.index(painting), gallery, names)
-
-    return judge, len(set(names))
+def _distances(protocol: Protocol, a: Picture, b: Picture) -> Sample:
+    perceptual = {"lpips": lpips_between(a, b)} if "lpips" in protocol.measures else {}
+    return {"pixel_distance": pixel_distance(a.rgb, b.rgb)} | perceptual
 
 
-def _summary(samples: list[dict[str, Any]]) -> dict[str, Any]:
+def _summary(samples: list[Sample]) -> dict[str, Any]:
     summary: dict[str, Any] = {"samples": samples}
     for name in dict.fromkeys(name for sample in samples for name in sample):
         values = [sample[name] for sample in samples if name in sample]
@@ -85,60 +63,59 @@ def _summary(samples: list[dict[str, Any]]) -> dict[str, Any]:
     return summary
 
 
-def evaluate(protocol: Protocol) -> dict[str, Any]:
-    """Return the protocol, a summary and the samples for each setting, and the diversity, ready for JSON."""
-    model = load_model(protocol.model)
-    model.require_decoder()
-    contents, styles = (
-        list(itertools.islice(pictures_in(folder, protocol.size), protocol.pairs))
-        for folder in (protocol.content, protocol.style)
-    )
-    pairs = [(contents[i % len(contents)], styles[i % len(styles)]) for i in range(max(len(contents), len(styles)))]
-    # On all pictures: a channel that only one painting wakes would otherwise be blown up and swamp the mean.
-    calibration = [image for _, image in contents + styles]
-    network = jax.device_put(rescale_encoder(load_model(protocol.loss_network), calibration, "channel"))
-    deception, artist_count = _deception_judge(protocol)
-
-    swept = {f"eps {eps:g}": (model, eps) for eps in protocol.eps}
-    settings = swept | {name: (with_method(model, name), DEFAULT_EPS) for name in (*BASELINES, *protocol.methods)}
-    samples: dict[str, list[dict[str, Any]]] = {name: [] for name in settings}
-    distances = []
-    for index, ((_, content), (painting, style)) in enumerate(tqdm(pairs, unit="pair")):
-        features = encode(model, content), encode(model, style)
-        targets = _describe(network, content), _describe(network, style)
-        results = []
-        for name, (variant, eps) in settings.items():
-            nats, converged = _entropy(variant, *features, jnp.float32(eps))
-            sample = {"entropy": float(nats), "converged": bool(converged)}
-            samples[name].append(sample)
-            if name not in swept and name not in protocol.methods:
-                continue
-            if index == 0:
-                stylize(variant, content, style, eps).block_until_ready()  # Compile before timing.
-            jax.block_until_ready(targets)
-            start = time.perf_counter()
-            picture = np.clip(np.asarray(stylize(variant, content, style, eps)), 0, 1)
-            sample["seconds"] = time.perf_counter() - start
-            description = _describe(network, picture)
-            sample["content_loss"] = float(content_distance(description, targets[0]))
-            sample["style_loss"] = float(statistics_distance(description, targets[1]))
-            sample |= deception(picture, painting)
-            if name in swept:
-                results.append((picture, description.activations))
-        distances += [
-            {"pixel_distance": float(np.abs(a - b).mean()), "feature_distance": float(feature_distance(x, y))}
-            for (a, x), (b, y) in itertools.combinations(results, 2)
-        ]
-
-    record = dataclasses.asdict(protocol) | {
-        "content": str(protocol.content),
-        "style": str(protocol.style),
+def _record(protocol: Protocol, pairs: Sequence[Pair], painter: Painter | None, gallery: Gallery) -> dict[str, Any]:
+    record = json.loads(json.dumps(dataclasses.asdict(protocol), default=str))
+    if painter:
+        record |= {"model_origin": painter.model.origin, "model_encoder": painter.model.architecture.encoder}
+    return record | {
+        "eps": record["eps"] if painter else [],
         "pairs": len(pairs),
-        "artists": artist_count,
-        "model_origin": model.origin,
-        "model_encoder": model.architecture.encoder,
+        "artists": len(set(gallery.artists.values())),
         "hardware": f"{jax.devices()[0].device_kind} ({platform.machine()}), jax {jax.__version__}",
-        "definitions": DEFINITIONS,
+        "definitions": {x.title: x.definition for x in (*COLUMNS.values(), *DIVERSITY.values())},
     }
-    summaries = {name: _summary(rows) for name, rows in samples.items()}
-    return {"protocol": record, "settings": summaries, "diversity": _summary(distances)}
+
+
+def evaluate(protocol: Protocol, output: Path) -> Results:
+    """Save the model's pictures and the sheets in `output`, and return all figures, ready for JSON."""
+    pairs = find_pairs(protocol)
+    painter = None if protocol.model is None else Painter(protocol.model, protocol)
+    painted, sheets = painter.rows if painter else [], Sheets(output / SHEETS, len(pairs))
+    _check_outputs([*sheets.paths, *(_picture_path(output, row, x) for row in painted for x in pairs)], pairs)
+    networks, gallery = load_networks(protocol), Gallery(protocol)
+
+    def read(path: Path) -> Picture:
+        return Picture(read_crop(path, protocol.size), networks)
+
+    read_photo, read_painting = functools.lru_cache(1)(read), functools.lru_cache(_KEPT_PAINTINGS)(read)
+    series = painter.swept if painter else list(map(_folder_row, pairs[0].results))
+    samples, distances = collections.defaultdict(list), []
+    for pair in tqdm(pairs, unit="pair"):
+        photo, painting = read_photo(pair.photo), read_painting(pair.painting)
+        pictures: dict[str, Picture] = {}
+        measured: dict[str, Sample] = collections.defaultdict(dict)
+        if painter:
+            for row in painted:
+                pixels, measured[row] = painter.paint(row, photo, painting)
+                write_image(Image.fromarray(pixels), _picture_path(output, row, pair))
+                pictures[row] = Picture(pixels, networks)
+            for row, sample in painter.entropies(photo, painting).items():
+                measured[row] |= sample
+        pictures |= {_folder_row(folder): read(path) for folder, path in pair.results.items()}
+
+        for row, result in pictures.items():
+            measured[row] |= score(protocol, result, photo, painting) | gallery.judge(result.pixels, pair.painting)
+        for above, row in itertools.pairwise(series):
+            measured[row]["change"] = pixel_distance(pictures[above].rgb, pictures[row].rgb)
+        distances += [_distances(protocol, pictures[a], pictures[b]) for a, b in itertools.combinations(series, 2)]
+        for row, sample in measured.items():
+            samples[row].append(sample)
+        shown = [(pair.photo.stem, photo), (pair.painting.stem, painting), *pictures.items()]
+        sheets.add([(label, picture.pixels) for label, picture in shown])
+
+    return {
+        "protocol": _record(protocol, pairs, painter, gallery),
+        "pairs": [{"name": x.name, "content": str(x.photo), "style": str(x.painting)} for x in pairs],
+        "settings": {row: _summary(values) for row, values in samples.items()},
+        "diversity": _summary(distances),
+    }

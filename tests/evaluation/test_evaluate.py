@@ -1,82 +1,49 @@
 import json
+import os
+from pathlib import Path
+from unittest import mock
 
-import jax
 import numpy as np
 import pytest
+from PIL import Image
 from safetensors.numpy import save_file
 
 import epsam_jax as ea
 from epsam_jax import examples
-from epsam_jax.evaluation.embedding import resnet_features
-from epsam_jax.evaluation.measurements import deceives
-from epsam_jax.evaluation.protocol import artist_of
-from tests.support import crop, picture, relative_error
-from tests.weights.state_dicts import random_state
+from epsam_jax.evaluation.painter import Painter
+from epsam_jax.evaluation.protocol import Protocol
+from epsam_jax.evaluation.scores import Picture
+from epsam_jax.media.writing import contact_sheet
+from tests.evaluation.networks import thin_vgg, tiny_dino, tiny_resnet
+from tests.support import crop
+
+STYLES = Path("<b>$a_b$")
+SCORES = ["likeness", "residue", "content", "style", "colour", "ssim", "lpips", "content_loss", "style_loss"]
 
 
-def tiny_resnet():
-    convolutions = {"conv1": ("bn1", (8, 3, 7, 7))}
-    for block in ("layer1.0", "layer1.1", "layer2.0", "layer3.0", "layer4.0"):
-        for index, shape in enumerate([(4, 8, 1, 1), (4, 4, 3, 3), (8, 4, 1, 1)], 1):
-            convolutions[f"{block}.conv{index}"] = f"{block}.bn{index}", shape
-        convolutions[f"{block}.downsample.0"] = f"{block}.downsample.1", (8, 8, 1, 1)
-    shapes = {f"{name}.weight": shape for name, (_, shape) in convolutions.items()}
-    parts = ("weight", "bias", "running_mean", "running_var")
-    shapes |= {f"{norm}.{part}": shape[:1] for norm, shape in convolutions.values() for part in parts}
-    return {name: x + (x.ndim == 1 and name.endswith(("weight", "var"))) for name, x in random_state(shapes).items()}
-
-
-def test_the_resnet_matches_pytorch():
-    torch = pytest.importorskip("torch")
-    functional, state, image = torch.nn.functional, tiny_resnet(), picture(examples.CONTENT, 64)
-
-    def layer(x, conv, norm, stride=1):
-        kernel = torch.from_numpy(state[f"{conv}.weight"])
-        statistics = [torch.from_numpy(state[f"{norm}.{p}"]) for p in ("running_mean", "running_var", "weight", "bias")]
-        return functional.batch_norm(functional.conv2d(x, kernel, None, stride, kernel.shape[-1] // 2), *statistics)
-
-    x = torch.from_numpy((image - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float().permute(2, 0, 1)[None]
-    x = functional.max_pool2d(layer(x, "conv1", "bn1", 2).relu(), 3, 2, 1)
-    for block, stride in (("layer1.0", 1), ("layer1.1", 1), ("layer2.0", 2), ("layer3.0", 2), ("layer4.0", 2)):
-        y = layer(layer(x, f"{block}.conv1", f"{block}.bn1").relu(), f"{block}.conv2", f"{block}.bn2", stride).relu()
-        x = x if block == "layer1.1" else layer(x, f"{block}.downsample.0", f"{block}.downsample.1", stride)
-        x = (x + layer(y, f"{block}.conv3", f"{block}.bn3")).relu()
-    assert relative_error(jax.jit(resnet_features)(state, image), x[0].mean((1, 2)).numpy()) < 1e-4
-
-
-def test_deception_with_and_without_the_painting_used():
-    gallery, artists = np.eye(3), ["a", "a", "b"]
-    assert deceives(np.array([3.0, 1, 2]), 0, gallery, artists) == {
-        "deception_rate": True,
-        "deception_rate_others": False,
-    }
-    assert deceives(np.array([3.0, 2, 1]), 0, gallery, artists) == {
-        "deception_rate": True,
-        "deception_rate_others": True,
-    }
-    assert deceives(np.array([3.0, 2, 1]), 2, gallery, artists) == {"deception_rate": False}
-
-
-def test_artists_come_from_file_or_folder_names(tmp_path):
-    names = ["monet__1.jpg", "monet/1.jpg", "1.jpg", "unknown__1.jpg"]
-    assert [artist_of(tmp_path / name, tmp_path) for name in names] == ["monet", "monet", None, None]
-
-
-def test_the_command_writes_its_report(command, tiny_mirrored, tmp_path):
+@pytest.fixture
+def evaluate(command, tiny_mirrored):
     pytest.importorskip("matplotlib")
-    styles = tmp_path / "<b>$a_b$"
-    styles.mkdir()
+    STYLES.mkdir()
     for index, path in enumerate(sorted(examples.PAINTINGS.iterdir())):
-        crop(path, 40).save(styles / f"artist{index % 2}__{index}.png")
-    (styles / "broken.jpg").write_text("")
-    ea.save_model(tiny_mirrored, "model.safetensors")
-    save_file(tiny_resnet(), "resnet.safetensors")
-    code, output, error = command(
-        *("evaluate", "--model", "model.safetensors", "--content", examples.PHOTOS, "--style", styles, "--size", 32),
-        *("--loss-network", "model.safetensors", "--embedding", "resnet.safetensors", "--methods", "no_mix"),
-    )
-    assert code == 0 and "broken.jpg" in error and output.count("Wrote") == 4
-    results = json.loads((tmp_path / "evaluation/results.json").read_text())
+        crop(path, 40).save(STYLES / f"artist{index % 2}__{index}.png")
+    ea.save_model(tiny_mirrored, "model")
+    networks = {"embedding": tiny_resnet(), "lpips-network": thin_vgg(), "likeness-network": tiny_dino()}
+    for name, state in networks.items():
+        save_file(state, name)
+    common = [f"--content={examples.PHOTOS}", f"--style={STYLES}", "--size=32", "--loss-network=model"]
+    return lambda *more: command("evaluate", *common, *(f"--{name}={name}" for name in networks), *more)
+
+
+def results_in(folder):
+    return json.loads(Path(folder, "results.json").read_text())
+
+
+def test_a_model_is_scored_and_its_saved_pictures_score_the_same_in_another_set(evaluate):
+    (STYLES / "broken.jpg").write_text("")
+    code, output, error = evaluate("--model=model", "--methods", "no_mix")
+    assert code == 0 and "broken.jpg" in error and "| eps 0.01 |" in output
+    results = results_in("evaluation")
     settings = results["settings"]
     assert (results["protocol"]["pairs"], results["protocol"]["artists"], results["protocol"]["size"]) == (4, 2, 32)
     assert settings["adain"]["entropy"]["value"] == pytest.approx(np.log(16 * 16))
@@ -84,6 +51,62 @@ def test_the_command_writes_its_report(command, tiny_mirrored, tmp_path):
     assert settings["eps 1"]["entropy"]["value"] > settings["eps 0.0001"]["entropy"]["value"]
     assert settings["no_mix"]["content_loss"]["value"] != settings["eps 0.01"]["content_loss"]["value"]
     assert settings["eps 0.01"]["deception_rate_others"]["count"] == 4
-    assert results["diversity"]["pixel_distance"]["count"] == 4 * 10
-    table = (tmp_path / "evaluation/results.md").read_text()
-    assert "| eps 0.01 |" in table and "not LPIPS" in table and "<b>" not in table
+    assert results["diversity"]["pixel_distance"]["count"] == results["diversity"]["lpips"]["count"] == 4 * 10
+    table = Path("evaluation/results.md").read_text()
+    assert "| eps 0.01 |" in table and "| LPIPS |" in table and "<b>" not in table
+    assert all(Path("evaluation", name).exists() for name in ("entropy.png", "losses.png", "sheets/1.jpg"))
+
+    saved = Path("evaluation/pictures/eps_0.01")
+    for pair in results["pairs"][:3]:
+        (saved / f"{pair['name']}.png").unlink()
+        Path(pair["style"]).unlink()
+    assert evaluate("--results", saved)[0] == 0
+    (again,), first = results_in("evaluation-2")["settings"][f"{saved}/"]["samples"], settings["eps 0.01"]["samples"][3]
+    assert again == {name: first[name] for name in SCORES}
+
+    code, _, error = evaluate("--results", saved, "--model=model", "--output=evaluation")
+    assert code and "it is an input" in error
+
+
+def test_folders_give_one_table_and_sheets(evaluate, monkeypatch):
+    monkeypatch.setattr("epsam_jax.evaluation.sheets.contact_sheet", laid_out := mock.Mock(wraps=contact_sheet))
+    copies = {"adain": "photo", os.fsdecode(b"_a|$^^$\xe9"): "painting"}
+    for photo in examples.PHOTOS.iterdir():
+        for painting in STYLES.iterdir():
+            for folder, side in copies.items():
+                Path(folder).mkdir(exist_ok=True)
+                crop(photo if side == "photo" else painting, 32).save(f"{folder}/{photo.stem}_{painting.name}")
+    code, output, error = evaluate("--results", *copies)
+    assert code == 0 and "| adain/ |" in output and r"| \_a\|\$^^\$" in output, error
+    results = results_in("evaluation")
+    photos, paintings = ({name: row[name]["value"] for name in SCORES} for row in results["settings"].values())
+    for name, best in {"likeness": 1, "residue": 1, "ssim": 1, "content": 0, "lpips": 0, "content_loss": 0}.items():
+        assert photos[name] == pytest.approx(best, abs=1e-5) and abs(paintings[name] - best) > 1e-4, name
+    for name in ("style", "colour", "style_loss"):
+        assert paintings[name] == 0 < photos[name], name
+    assert results["diversity"]["lpips"]["value"] == pytest.approx(paintings["lpips"])
+
+    sheets = [Image.open(path) for path in sorted(Path("evaluation/sheets").iterdir())]
+    assert len(results["pairs"]) == 12 and len(sheets) == 2 and sheets[0].height > 1.9 * sheets[1].height
+    images, labels, columns = laid_out.call_args.args
+    assert columns == 4 and labels[-4:-1] == ["rocket", "artist1__3", "adain/"]
+    assert images[-4] == images[-2] != images[-3] == images[-1]
+
+
+def test_only_the_chosen_measures_need_their_networks(evaluate):
+    Path("r").mkdir()
+    crop(examples.CONTENT, 64).save("r/astronaut_artist0__0.jpg")
+    wrong = ("--results=r", "--lpips-network=embedding", "--likeness-network=missing", "--loss-network=missing")
+    assert "| Setting | SSIM |\n" in evaluate(*wrong, "--measures", "ssim")[1]
+    assert "embedding is not a whole VGG-16: missing 'features.0.weight'" in evaluate(*wrong, "--measures", "lpips")[2]
+    assert "missing, for a DINOv2" in evaluate(*wrong, "--measures", "likeness")[2]
+
+
+@pytest.mark.parametrize("name, size, style_size", [("tiny_mirrored", 64, 64), ("tiny_pyramid", 64, 32)])
+def test_a_painting_meets_the_result_at_the_crops_own_size(name, size, style_size, request, tmp_path, monkeypatch):
+    calls = []
+    monkeypatch.setattr("epsam_jax.evaluation.painter.load_model", lambda _: request.getfixturevalue(name))
+    monkeypatch.setattr(ea.Stylizer, "__call__", lambda *_, **controls: calls.append(controls))
+    painter = Painter(name, Protocol(name, tmp_path, tmp_path, size=size, abstraction=0.25, measures=["ssim"]))
+    painter.paint("eps 1", *[Picture(np.zeros(0), {})] * 2)
+    assert calls == [{"abstraction": 0.25, "style_size": style_size}]

@@ -1,0 +1,1 @@
+"""Pretrained judges, as functions of weights in their publishers' layouts."""

@@ -1,0 +1,29 @@
+"""The names of results: CONTENT_STYLE, in the subfolder that the photograph has among its own."""
+
+import collections
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+_MAX_NAME_BYTES = 100  # Two such names and an eps still fit a file system's 255.
+
+
+def without_suffixes(places: Mapping[Path, Path]) -> dict[Path, Path]:
+    """Given each file's place in its folder, keep the suffix only where it tells twins apart."""
+    twins = collections.Counter(place.with_suffix("") for place in places.values())
+    return {
+        file: place if twins[place.with_suffix("")] > 1 else place.with_suffix("") for file, place in places.items()
+    }
+
+
+def _shortened(name: str) -> str:
+    return os.fsencode(name)[:_MAX_NAME_BYTES].decode(sys.getfilesystemencoding(), "ignore")
+
+
+def content_name(place: Path) -> Path:
+    return place.with_name(_shortened(place.name))
+
+
+def style_name(places: Iterable[Path]) -> str:
+    return _shortened("+".join("_".join(place.parts) for place in places))
