@@ -1,8 +1,6 @@
 """What results are called: in file names, and under the tiles of a sheet."""
 
 import itertools
-import os
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -10,9 +8,9 @@ from typing import Any, NamedTuple
 from PIL import Image
 
 from epsam_jax.files import PathLike
+from epsam_jax.media.names import shortened
 from epsam_jax.media.writing import contact_sheet
 
-_MAX_NAME_BYTES = 100  # Two such names and the settings still fit a file system's 255.
 _MAX_COLUMNS = 5
 
 
@@ -30,12 +28,8 @@ def tag(settings: Mapping[str, Any]) -> str:
     return "".join(f"_{name}{_value_label(name, value)}" for name, value in settings.items())
 
 
-def _shortened(name: str) -> str:
-    return os.fsencode(name)[:_MAX_NAME_BYTES].decode(sys.getfilesystemencoding(), "ignore")
-
-
 def pair_name(content: str, styles: Iterable[str]) -> str:
-    return f"{_shortened(content)}_{_shortened('+'.join(styles))}"
+    return f"{shortened(content)}_{shortened('+'.join(styles))}"
 
 
 def result_name(content: PathLike, styles: Iterable[PathLike], suffix: str = ".png", **varied: float) -> str:

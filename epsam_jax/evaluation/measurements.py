@@ -78,6 +78,9 @@ def _record(protocol: Protocol, pairs: Sequence[Pair], painter: Painter | None, 
 
 def evaluate(protocol: Protocol, output: Path) -> Results:
     """Save the model's pictures and the sheets in `output`, and return all figures, ready for JSON."""
+    for folder in (output, output / PICTURES, output / SHEETS):
+        if identity(folder) in map(identity, (protocol.content, protocol.style)):
+            raise InputError(f"cannot write to {folder}: it is an input; choose another --output")
     pairs = find_pairs(protocol)
     painter = None if protocol.model is None else Painter(protocol.model, protocol)
     painted, sheets = painter.rows if painter else [], Sheets(output / SHEETS, len(pairs))

@@ -53,10 +53,10 @@ class Painter:
         self.rows = list(dict.fromkeys([*self.swept, *protocol.methods]))
         """Those that have pictures."""
         self._settings |= {name: _Setting(Stylizer(with_method(self.model, name)), DEFAULT_EPS) for name in others}
-        # A pyramid model reads a painting beside its proof. This has it meet the result at the crop's own size.
+        # The painting is read as large as the photograph is painted, which for a pyramid model is its proof.
         square = protocol.size, protocol.size
-        last = self.model.variant.scales(square, square, abstract=False)[-1]
-        self._style_size = round(last.size[0] / last.zoom)
+        first = self.model.variant.scales(square, square, abstract=False)[0]
+        self._style_size = round(first.size[0] / first.zoom)
         self._compiled: set[str] = set()
 
     def paint(self, row: str, photo: Picture, painting: Picture) -> tuple[np.ndarray, Sample]:

@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 from epsam_jax.errors import InputError
 from epsam_jax.evaluation.protocol import DEFAULT_PAIRS, RESULTS_FILE, TABLE_FILE, Protocol
 from epsam_jax.files import files_under
-from epsam_jax.media.names import content_name, style_name, without_suffixes
+from epsam_jax.media.names import shortened, without_suffixes
 from epsam_jax.media.reading import IMAGE_SUFFIXES, on_white, read_image
 
 _NOT_ARTISTS = ("unknown", "texture")
@@ -128,8 +128,8 @@ def _own_pairs(protocol: Protocol, photos: Iterable[Path], paintings: Iterable[P
 
 
 def find_pairs(protocol: Protocol) -> list[Pair]:
-    photos = {path: str(content_name(place)) for path, place in _places(protocol.content).items()}
-    paintings = {path: style_name([place]) for path, place in _places(protocol.style).items()}
+    photos = {path: str(place.parent / shortened(place.name)) for path, place in _places(protocol.content).items()}
+    paintings = {path: shortened("_".join(place.parts)) for path, place in _places(protocol.style).items()}
     results = {folder: _results_in(folder, photos, paintings) for folder in protocol.results}
     if results:
         chosen = _common_pairs(protocol, results, len(photos) * len(paintings))

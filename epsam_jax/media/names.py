@@ -1,12 +1,12 @@
-"""The names of results: CONTENT_STYLE, in the subfolder that the photograph has among its own."""
+"""The two halves of a result's name, CONTENT_STYLE."""
 
 import collections
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
-_MAX_NAME_BYTES = 100  # Two such names and an eps still fit a file system's 255.
+_MAX_NAME_BYTES = 100  # Two such names and the settings still fit a file system's 255.
 
 
 def without_suffixes(places: Mapping[Path, Path]) -> dict[Path, Path]:
@@ -17,13 +17,5 @@ def without_suffixes(places: Mapping[Path, Path]) -> dict[Path, Path]:
     }
 
 
-def _shortened(name: str) -> str:
+def shortened(name: str) -> str:
     return os.fsencode(name)[:_MAX_NAME_BYTES].decode(sys.getfilesystemencoding(), "ignore")
-
-
-def content_name(place: Path) -> Path:
-    return place.with_name(_shortened(place.name))
-
-
-def style_name(places: Iterable[Path]) -> str:
-    return _shortened("+".join("_".join(place.parts) for place in places))

@@ -93,6 +93,13 @@ def test_folders_give_one_table_and_sheets(evaluate, monkeypatch):
     assert images[-4] == images[-2] != images[-3] == images[-1]
 
 
+@pytest.mark.parametrize("output", ["pictures", "."])
+def test_no_picture_is_written_among_the_photographs(command, output):
+    Path("pictures").mkdir()
+    arguments = "--content=pictures", "--style=paintings", f"--output={output}", "--measures=ssim"
+    assert "cannot write to pictures: it is an input" in command("evaluate", *arguments)[2]
+
+
 def test_only_the_chosen_measures_need_their_networks(evaluate):
     Path("r").mkdir()
     crop(examples.CONTENT, 64).save("r/astronaut_artist0__0.jpg")
@@ -103,7 +110,7 @@ def test_only_the_chosen_measures_need_their_networks(evaluate):
 
 
 @pytest.mark.parametrize("name, size, style_size", [("tiny_mirrored", 64, 64), ("tiny_pyramid", 64, 32)])
-def test_a_painting_meets_the_result_at_the_crops_own_size(name, size, style_size, request, tmp_path, monkeypatch):
+def test_a_painting_is_read_as_large_as_the_photograph_is_painted(name, size, style_size, request, tmp_path, monkeypatch):
     calls = []
     monkeypatch.setattr("epsam_jax.evaluation.painter.load_model", lambda _: request.getfixturevalue(name))
     monkeypatch.setattr(ea.Stylizer, "__call__", lambda *_, **controls: calls.append(controls))
