@@ -110,7 +110,7 @@ def test_only_the_chosen_measures_need_their_networks(evaluate):
 
 
 @pytest.mark.parametrize("name, size, style_size", [("tiny_mirrored", 64, 64), ("tiny_pyramid", 64, 32)])
-def test_a_painting_is_read_as_large_as_the_photograph_is_painted(name, size, style_size, request, tmp_path, monkeypatch):
+def test_a_painting_is_read_at_the_photographs_scale(name, size, style_size, request, tmp_path, monkeypatch):
     calls = []
     monkeypatch.setattr("epsam_jax.evaluation.painter.load_model", lambda _: request.getfixturevalue(name))
     monkeypatch.setattr(ea.Stylizer, "__call__", lambda *_, **controls: calls.append(controls))
