@@ -1,11 +1,12 @@
 """Finding files, and writing them so that a reader sees the old file or the whole new one."""
 
 import collections
+import functools
 import os
 import shutil
 import uuid
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -51,11 +52,25 @@ def real_path(path: PathLike) -> Path:
     return Path(os.path.realpath(path))
 
 
-def identity(path: Path) -> object:
+def quick_resolver() -> Callable[[PathLike], str]:
+    """Return `os.path.realpath` for the names of many files, which resolves each folder once."""
+    real_folder = functools.cache(lambda folder: os.path.join(os.path.realpath(folder), ""))
+
+    def resolve(path: PathLike) -> str:
+        folder, name = os.path.split(path)
+        return os.path.realpath(path) if os.path.islink(real := real_folder(folder) + name) else real
+
+    return resolve
+
+
+def identity(path: PathLike, resolve: Callable[[PathLike], str] = os.path.realpath) -> object:
     """Equal for two names of one file: through links, through folders yet to be made, or where case is ignored."""
-    if os.path.exists(path := real_path(path)):
-        return (status := path.stat()).st_dev, status.st_ino
-    return str(path).casefold()
+    real = resolve(path)
+    try:
+        status = os.stat(real)
+    except OSError:
+        return real.casefold()
+    return status.st_dev, status.st_ino
 
 
 def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -89,18 +104,22 @@ def files_under(folder: Path) -> list[Path]:
             continue
         seen.add(real)
         try:
-            paths = sorted(path for path in current.iterdir() if not path.name.startswith((".", "__MACOSX")))
+            with os.scandir(current) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
         except OSError as error:
             warnings.warn(f"cannot read {current}: {error.strerror}", stacklevel=2)
             continue
-        for path in paths:
-            if not os.path.isdir(path):
+        for entry in (entry for entry in entries if not entry.name.startswith((".", "__MACOSX"))):
+            path = current / entry.name
+            if entry.is_file(follow_symlinks=False):  # The listing tells, with no call to the system.
+                found.append(path)
+            elif not os.path.isdir(path):
                 found += [path] if os.path.isfile(path) or not os.path.exists(path) else []
             elif not path.is_symlink():
                 waiting.appendleft(path)  # Ahead of the links, so that a folder is listed under its own name.
             elif real_path(path) not in {*real.parents, *real_path(folder).parents}:
                 waiting.append(path)
-    return sorted(found)
+    return sorted(found, key=lambda path: path.parts)
 
 
 def trim_cache(entries: Iterable[Path], max_bytes: int) -> None:

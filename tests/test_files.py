@@ -73,13 +73,13 @@ def test_broken_links_are_listed_but_pipes_and_hidden_files_are_not():
 
 def test_a_folder_that_cannot_be_read_is_named(monkeypatch):
     create("in/a.png", "in/locked/b.png")
-    iterdir = Path.iterdir
+    scandir = os.scandir
 
     def guarded(folder):  # Permissions do not stop root.
         if folder.name == "locked":
             raise PermissionError(13, "Permission denied")
-        return iterdir(folder)
+        return scandir(folder)
 
-    monkeypatch.setattr(Path, "iterdir", guarded)
+    monkeypatch.setattr(os, "scandir", guarded)
     with pytest.warns(UserWarning, match="cannot read in/locked: Permission denied"):
         assert listed("in") == ["in/a.png"]

@@ -1,119 +1,132 @@
 """Which results a `stylize` command makes, and a name for each that overwrites no input and no other result."""
 
-import collections
 import contextlib
 import functools
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from epsam_jax.app.ledger import without_results
-from epsam_jax.app.names import eps_label, pair_name
+from epsam_jax.app.names import Sweep
+from epsam_jax.app.pairing import Pair, all_pairs, find_sources, random_pairs
 from epsam_jax.errors import InputError
-from epsam_jax.files import check_writable, files_under, identity, real_path, writing
+from epsam_jax.files import check_writable, identity, quick_resolver, real_path, writing
 from epsam_jax.media.reading import IMAGE_SUFFIXES
 from epsam_jax.media.video import VIDEO_SUFFIXES, check_video_format, is_video, result_suffix
-from epsam_jax.media.writing import check_format
+from epsam_jax.media.writing import check_format, same_format
 
 DEFAULT_FOLDER = Path("stylized")
 
 
+class Destination(NamedTuple):
+    folder: Path
+    keeps_files: bool = False
+    """Nobody chose the default folder's names, so nothing there is replaced."""
+    is_one_file: bool = False
+
+    @property
+    def replaces_in_folder(self) -> bool:
+        return not (self.keeps_files or self.is_one_file)
+
+
 class Job(NamedTuple):
-    content: Path
-    styles: tuple[Path, ...]
-    outputs: list[Path]
-    """One per eps, then the contact sheet if there is one."""
-    alternatives: Callable[[], Iterator[list[Path]]] | None = None
-    """Numbered names to choose from instead, where no file may be replaced."""
+    pair: Pair
+    is_video: bool
+    destination: Destination
+    suffix: str
+    number: int = 1
+    """Above 1, it tells the name from one that is taken."""
     is_among_inputs: bool = False
     """Whether the same command would find the outputs in its input folders."""
 
+    @property
+    def content(self) -> Path:
+        return self.pair.content.path
 
-def _is_inside(path: Path, folder: Path) -> bool:
-    return real_path(folder) in real_path(path).parents
+    @property
+    def styles(self) -> tuple[Path, ...]:
+        return tuple(style.path for style in self.pair.styles)
 
+    @property
+    def names(self) -> list[str]:
+        """In the destination: one for each picture of the sweep, then the sheet if there is one."""
+        stem, tags = self.pair.name + (f"-{self.number}" if self.number > 1 else ""), self.pair.sweep.tags
+        sheets = ["_sheet"] if len(tags) > 1 and not self.is_video else []
+        return [stem + tag + self.suffix for tag in (*tags, *sheets)]
 
-def _expand(paths: Sequence[Path], suffixes: frozenset[str], output: Path) -> dict[Path, Path]:
-    """Map each file to its place in the folder given, which keeps its suffix only to tell twins apart."""
-    places = {}
-    for path in paths:
-        if not os.path.lexists(path):
-            raise InputError(f"cannot read {path}: no such file or folder")
-        if not os.path.isdir(path):
-            places[path] = Path(path.name)
-            continue
-        files = [file for file in files_under(path) if file.suffix.lower() in suffixes]
-        # Earlier results are not new inputs.
-        if _is_inside(output, path):
-            files = [file for file in files if not _is_inside(file, output)]
-        elif real_path(path).is_relative_to(real_path(output)):
-            files = without_results(files)
-        if not files:
-            raise InputError(f"{path}: the folder holds no pictures")
-        places |= {file: file.relative_to(path) for file in files}
-    twins = collections.Counter(place.with_suffix("") for place in places.values())
-    return {
-        file: place if twins[place.with_suffix("")] > 1 else place.with_suffix("") for file, place in places.items()
-    }
+    @property
+    def outputs(self) -> list[Path]:
+        return [self.destination.folder / name for name in self.names]
 
 
-def _outputs(base: Path, eps_values: Sequence[float]) -> list[Path]:
-    if len(eps_values) == 1:
-        return [base]
-    tags = [f"eps{eps_label(eps)}" for eps in eps_values] + ([] if is_video(base) else ["sheet"])
-    return [base.with_stem(f"{base.stem}_{tag}") for tag in tags]
+def _single_job(pair: Pair, target: Path, suffix: str | None, inputs: Sequence[Path]) -> Job:
+    moves = is_video(pair.content.path)
+    (check_video_format if moves else check_format)(target)
+    if suffix and not moves and not same_format(suffix, target.suffix):
+        raise InputError(f"--output {target} is not of --format {suffix[1:]}")
+    job = Job(pair._replace(name=target.stem), moves, Destination(target.parent, is_one_file=True), target.suffix)
+    for path in job.outputs:
+        check_writable(path, inputs)
+    return job
 
 
-def _numbered_outputs(base: Path, eps_values: Sequence[float]) -> Iterator[list[Path]]:
-    yield _outputs(base, eps_values)
-    for number in itertools.count(2):
-        yield _outputs(base.with_stem(f"{base.stem}-{number}"), eps_values)
+def _jobs_in_folder(
+    pairs: Iterable[Pair], destination: Destination, suffix: str, inputs: Sequence[Path], folders: Iterable[Path]
+) -> list[Job]:
+    """There may be a million, so paths are plain strings here, and a folder is looked into once."""
+    resolve, root, jobs = quick_resolver(), os.path.join(destination.folder, ""), []
+    taken = {identity(path, resolve) for path in inputs}
+    shared = {folder for folder in map(real_path, folders) if folder.is_relative_to(real_path(destination.folder))}
+    is_shared = functools.cache(lambda folder: any(map(real_path(root + folder).is_relative_to, shared)))
+    longest: dict[str, str] = {}
+    for pair in pairs:
+        moves, folder = is_video(pair.content.path), pair.name.rpartition("/")[0]
+        own_suffix = result_suffix(pair.content.path) if moves else suffix
+        for number in itertools.count(1):
+            job = Job(pair, moves, destination, own_suffix, number, is_shared(folder))
+            paths = [root + name for name in job.names]
+            identities = [identity(path, resolve) for path in paths]
+            if taken.isdisjoint(identities) and not (destination.keeps_files and any(map(os.path.lexists, paths))):
+                break
+        for path in filter(os.path.isdir, paths):
+            check_writable(Path(path))
+        longest[folder] = max(longest.get(folder, ""), *paths, key=lambda path: len(os.fsencode(path)))
+        taken.update(identities)
+        jobs.append(job)
+    for path in longest.values():
+        check_writable(Path(path))
+    return jobs
 
 
 def plan_jobs(
     contents: Sequence[Path],
     styles: Sequence[Path],
     others: Iterable[Path],
-    eps_values: Sequence[float],
+    sweep: Sweep,
     output: str | None,
+    suffix: str | None = None,
+    pairing: str = "all",
 ) -> list[Job]:
     """Several style files are one blend; the styles of a folder are used one at a time. `others` are further inputs."""
     target = DEFAULT_FOLDER if output is None else Path(output)
-    content_names = _expand(contents, IMAGE_SUFFIXES | VIDEO_SUFFIXES, target)
-    style_names = _expand(styles, IMAGE_SUFFIXES, target)
-    style_folder = any(map(os.path.isdir, styles))
-    style_sets = [(path,) for path in style_names] if style_folder else [tuple(styles)]
-    inputs = (*content_names, *style_names, *others)
-    is_batch = style_folder or len(contents) > 1 or os.path.isdir(contents[0])
+    photos = find_sources(contents, IMAGE_SUFFIXES | VIDEO_SUFFIXES, target)
+    paintings = {source.path: source for source in find_sources(styles, IMAGE_SUFFIXES, target)}
+    inputs = (*(photo.path for photo in photos), *paintings, *others)
+    one_by_one = pairing == "random" or any(map(os.path.isdir, styles))
+    if pairing == "random":
+        pairs = random_pairs(photos, paintings.values(), sweep)
+    else:
+        blends = zip(paintings.values()) if one_by_one else [tuple(paintings[path] for path in styles)]
+        pairs = all_pairs(photos, blends, sweep)
 
     if output is not None and target.suffix and not os.path.isdir(target) and not output.endswith(("/", os.sep)):
-        if not is_batch:
-            (check_video_format if is_video(contents[0]) else check_format)(target)
-            jobs = [Job(contents[0], style_sets[0], _outputs(target, eps_values))]
-            for path in jobs[0].outputs:
-                check_writable(path, inputs)
-            return jobs
+        if not (one_by_one or len(contents) > 1 or os.path.isdir(contents[0])):
+            return [_single_job(next(pairs), target, suffix, inputs)]
         if target.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES:
             raise InputError(f"--output {output}: several results need a folder, not a file name")
-
-    jobs, taken = [], set(map(identity, inputs))
-    input_folders = [real_path(path) for path in (*contents, *styles) if os.path.isdir(path)]
-    shared_folders = {folder for folder in input_folders if folder.is_relative_to(real_path(target))}
-    for (content, name), style_set in itertools.product(content_names.items(), style_sets):
-        stem = pair_name(name.name, ("_".join(style_names[path].parts) for path in style_set))
-        suffix = result_suffix(content) if is_video(content) else ".png"
-        names = functools.partial(_numbered_outputs, target / name.parent / (stem + suffix), eps_values)
-        # Nobody chose the default folder's names, so nothing there is replaced either.
-        free = (paths for paths in names() if output is not None or not any(map(os.path.lexists, paths)))
-        outputs = next(paths for paths in free if taken.isdisjoint(map(identity, paths)))
-        for path in outputs:
-            check_writable(path)
-        taken |= set(map(identity, outputs))
-        is_among_inputs = not shared_folders.isdisjoint(real_path(outputs[0]).parents)
-        jobs.append(Job(content, style_set, outputs, names if output is None else None, is_among_inputs))
-    return jobs
+    folders = filter(os.path.isdir, (*contents, *styles))
+    return _jobs_in_folder(pairs, Destination(target, output is None), suffix or ".png", inputs, folders)
 
 
 def _claim_of(path: Path) -> Path:
@@ -123,10 +136,10 @@ def _claim_of(path: Path) -> Path:
 @contextlib.contextmanager
 def claimed_outputs(job: Job) -> Iterator[list[Path]]:
     """Yield the names to write. Numbered ones are new, and no other command takes them until the block ends."""
-    if job.alternatives is None:
+    if not job.destination.keeps_files:
         yield job.outputs
         return
-    for outputs in job.alternatives():
+    for outputs in (job._replace(number=number).outputs for number in itertools.count(job.number)):
         with contextlib.ExitStack() as claims:
             with writing(outputs[0]):
                 outputs[0].parent.mkdir(parents=True, exist_ok=True)

@@ -63,6 +63,8 @@ class Sweep(NamedTuple):
 
     @property
     def tags(self) -> list[str]:
+        if max(map(len, self)) == 1:  # Asked for each file of a data set.
+            return [""]
         return [tag({name: each[name] for name in self._varying}) for each in self.combinations]
 
     def sheet(self, pictures: Sequence[Image.Image]) -> Image.Image:

@@ -30,12 +30,16 @@ ImageLike = PathLike | Image.Image | np.ndarray
 _Answer = TypeVar("_Answer")
 
 
+def ignore_odd_tags() -> None:
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # Also of sizes, where MAX_PIXELS decides.
+
+
 @contextlib.contextmanager
 def _reading(name: object) -> Iterator[None]:
     """Turn whatever a file makes a decoder raise, which can be any type, into one line."""
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module=r"PIL\.")  # Of odd tags, and of sizes, where MAX_PIXELS decides.
+            ignore_odd_tags()
             yield
     except Image.DecompressionBombError:
         raise InputError(f"cannot read {name}: {_TOO_LARGE}") from None

@@ -25,8 +25,13 @@ _FORMATS: dict[str, dict[str, Any]] = {
     ".tiff": _TIFF,
     ".bmp": {"format": "BMP"},
 }
+FORMATS = tuple(suffix[1:] for suffix in _FORMATS)
 _MAX_SIDES = {"JPEG": 65500, "WEBP": 16383, "AVIF": 16384}
 _SHEET_TILE, _SHEET_COLUMNS, _SHEET_GAP, _LABEL_HEIGHT = 512, 5, 8, 40
+
+
+def same_format(suffix: str, other: str) -> bool:
+    return _FORMATS[suffix.lower()] == _FORMATS[other.lower()]
 
 
 def check_format(path: Path, mode: str = "RGB", size: tuple[int, int] = (1, 1)) -> None:

@@ -115,6 +115,13 @@ class Stylizer:
         device = next((x for x in devices if (x.platform, x.id) == state["_device"]), None)
         vars(self).update(state, _device=device, model=jax.device_put(state["model"], device or devices[0]))
 
+    @checked()
+    def on(self, device: jax.Device) -> "Stylizer":
+        """Return the same `Stylizer` on another device."""
+        other = Stylizer.__new__(Stylizer)
+        vars(other).update(vars(self), model=jax.device_put(self.model, device), _device=device, _last_blend=None)
+        return other
+
     @functools.cached_property
     def maker(self) -> dict[str, str | None]:
         """The part of a result's record that names the release and the model."""

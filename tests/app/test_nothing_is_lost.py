@@ -13,6 +13,7 @@ from PIL import Image
 
 import epsam_jax as ea
 from epsam_jax.app.destinations import claimed_outputs, plan_jobs
+from epsam_jax.app.names import Sweep
 from epsam_jax.files import atomic_path
 from tests.app.test_stylize_command import PHOTO, SMALL, files_in, save
 
@@ -26,7 +27,7 @@ def stylize(command):
 
 def test_commands_that_run_at_once_write_different_files(stylize):
     save("A/IMG.png", "B/IMG.png", "C/IMG.png")
-    first, second = (plan_jobs([Path(name, "IMG.png")], [Path("s.png")], [], [1e-2], None)[0] for name in "AB")
+    first, second = (plan_jobs([Path(name, "IMG.png")], [Path("s.png")], [], Sweep([1e-2]), None)[0] for name in "AB")
     assert first.outputs == second.outputs
     with claimed_outputs(first) as (unfinished,):
         assert stylize("--content", "C/IMG.png")[:2] == (0, "Wrote stylized/IMG_s-2.png\n")

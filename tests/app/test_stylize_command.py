@@ -9,6 +9,7 @@ from PIL import Image
 import epsam_jax as ea
 from epsam_jax import examples
 from epsam_jax.app.destinations import plan_jobs
+from epsam_jax.app.names import Sweep
 from epsam_jax.stylizer import prepared
 from tests.support import ROOT, crop, difference
 
@@ -51,7 +52,7 @@ def test_controls_reach_the_stylizer(command, stylizer):
 
 
 def test_it_says_when_it_reduces_a_picture(command, monkeypatch):
-    for module in ("app.stylize_command", "stylizer.sizes"):
+    for module in ("app.batch", "stylizer.sizes"):
         monkeypatch.setattr(f"epsam_jax.{module}.DEFAULT_MAX_SIDE", 22)
     save("photo.png")
     assert (
@@ -86,6 +87,21 @@ def test_it_says_when_it_reduces_a_picture(command, monkeypatch):
         ("--output text.jpg/out.png", "text.jpg is not a folder"),
         ("--output out.xyz", "must end in"),
         ("--content clear.png --output out.jpg", "transparency"),
+        ("--seed -1", "seed must be from 0"),
+        ("--abstraction 0 2", "abstraction must be from 0 to 1"),
+        ("--protect text.jpg", "text.jpg: it is not an image"),
+        ("--protect photo.png --output photo.png", "it is an input"),
+        ("--style-mask photo.png all", "one style mask per style"),
+        ("--style-mask photo.png --output photo.png", "it is an input"),
+        ("--style-mask clear.png", "style mask: it is entirely black"),
+        ("--like photo.png", "photo.png records no settings"),
+        ("--like missing.png", "missing.png: No such file"),
+        ("--format gif", "--format"),
+        ("--format jpg --output out.png", "not of --format jpg"),
+        ("--resume", "--resume needs --output"),
+        ("--num-processes 2 --output out", "together"),
+        ("--num-processes 2 --process-id 2 --output out", "below --num-processes"),
+        ("--num-processes 2 --process-id 0 --content . --output .", "apart from the inputs"),
         ("--content . --output out.png", "need a folder"),
     ],
 )
@@ -115,7 +131,7 @@ def test_folders_keep_results_apart_and_survive_bad_files(command, monkeypatch):
 
 def test_names_that_would_collide_are_numbered(command):
     save("in/a.png", "in/a_b.png", "styles/b.png", "styles/b_b.png")
-    outputs = [job.outputs[0] for job in plan_jobs([Path("in")], [Path("styles")], [], [1e-2], "in")]
+    outputs = [job.outputs[0] for job in plan_jobs([Path("in")], [Path("styles")], [], Sweep([1e-2]), "in")]
     assert len(set(outputs)) == 4 and not any(path.exists() for path in outputs)
 
 
