@@ -1,12 +1,11 @@
 import os
-from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
 
 import epsam_jax as ea
-from epsam_jax import examples
+from epsam_jax import compiled, examples
 from epsam_jax.app.main import main
 from epsam_jax.model.pyramid.settings import Passes
 from tests.support import picture, random_model
@@ -35,9 +34,8 @@ def compile_once(tmp_path_factory):
 
 @pytest.fixture(scope="module", autouse=True)
 def room_to_compile():
-    """A compiled program holds up to thousands of memory mappings, and XLA aborts at Linux's limit of 65,530."""
-    mappings = Path("/proc/self/maps")
-    if mappings.exists() and mappings.read_bytes().count(b"\n") > 35_000:
+    """The package bounds its own programs, but not those that tests compile with `jax.jit`."""
+    if compiled.memory_mappings() > 0.8 * compiled.MAX_MAPPINGS:
         jax.clear_caches()
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import ROOT
 
-LAYERS = ["_release", "errors", "files", "examples", "transport", "nn", "model", "perceptual"]
+LAYERS = ["_release", "errors", "files", "compiled", "examples", "transport", "nn", "model", "perceptual"]
 LAYERS += ["weights", "media", "stylizer", "training", "evaluation", "app"]
 
 

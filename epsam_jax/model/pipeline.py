@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple, Unpack
 
 import jax
@@ -10,6 +9,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Float
 
+from epsam_jax import compiled
 from epsam_jax.errors import InputError
 from epsam_jax.model.methods import Method, as_method
 from epsam_jax.model.model import Model
@@ -65,7 +65,7 @@ def resized(image: Array, size: Dimensions, method: str = "lanczos3") -> Array:
     return jax.image.resize(image, (*size[::-1], *image.shape[2:]), method)
 
 
-@partial(jax.jit, static_argnames="dtype")
+@compiled.jit("dtype")
 def _encode(model: Model, image: Array, dtype: DTypeLike | None = None) -> Features:
     padded = _padded(image)
     return model.variant.without(overhang_of(image)).summarize(padded, all_cells(padded, 1), dtype)
@@ -80,7 +80,7 @@ def encode(model: Model, image: Float[ArrayLike, "*batch h w 3"], *, dtype: DTyp
     return _encode(model, image, dtype)
 
 
-@partial(jax.jit, static_argnames="dtype")
+@compiled.jit("dtype")
 def decode(model: Model, features: Features, *, dtype: DTypeLike | None = None) -> Float[Array, "*batch h w 3"]:
     """Turn transferred feature maps into a picture, not clipped."""
     model.require_decoder()
@@ -173,7 +173,7 @@ def solve_features(
     return _solve_pass(model.variant, content, style, knobs, **options)
 
 
-@partial(jax.jit, static_argnames="memory_budget")
+@compiled.jit("memory_budget")
 def _transfer(
     model: Model, content: Features, style: Features, knobs: Knobs, **options: Unpack[SolverOptions]
 ) -> tuple[Features, Transport | None]:
@@ -190,7 +190,7 @@ def transfer_features(
     return _transfer(model, content, style, Knobs(as_eps(eps)), **options)
 
 
-@partial(jax.jit, static_argnames="memory_budget")
+@compiled.jit("memory_budget")
 def _stylize(model: Model, content: Array, style: Array, knobs: Knobs, **options: Unpack[SolverOptions]) -> Array:
     photo, painting = _padded(content), _padded(style)
     options = _with_maps(options, all_cells(photo, 1), all_cells(painting, 1))

@@ -18,11 +18,9 @@ import jax
 from jax.tree_util import PyTreeDef
 
 from epsam_jax._release import IMPORTED_DIGEST, source_digest
+from epsam_jax.compiled import kept
 from epsam_jax.errors import InputError
 from epsam_jax.files import atomic_path, trim_cache
-
-MAX_SHAPES = 16
-"""How many compiled forms of one program stay in memory."""
 
 _MAX_STORED_BYTES = 2**27
 _CHECKSUM_BYTES = 32
@@ -38,8 +36,7 @@ _Trace = tuple[jax.export.Exported, PyTreeDef]
 def program(function: Callable[..., Any]) -> Callable[..., Any]:
     """Like `jax.jit`, for a function of this package whose name is its own. It takes and returns any pytrees."""
 
-    @functools.lru_cache(MAX_SHAPES)
-    def compiled(structure: PyTreeDef, types: tuple[Any, ...], device: Any, settings: str) -> Callable[..., Any]:
+    def build(structure: PyTreeDef, types: tuple[Any, ...], device: Any, settings: str) -> Callable[..., Any]:
         # A `Stylizer` may have been put on the CPU of a machine that has an accelerator.
         platform = "cpu" if device.platform == "cpu" else jax.export.default_export_platform()
         exported, result = _stored_trace(function, (structure, types, platform), settings)
@@ -61,7 +58,8 @@ def program(function: Callable[..., Any]) -> Callable[..., Any]:
         types = tuple((leaf.shape, leaf.dtype) for leaf in map(jax.typeof, leaves))
         devices = (leaf.device for leaf in leaves if isinstance(leaf, jax.Array) and leaf.committed)
         device = next(devices, None) or jax.local_devices()[0]
-        return compiled(structure, types, device, repr(_settings(jax.config.values)))(*leaves)
+        signature = structure, types, device, repr(_settings(jax.config.values))
+        return kept((call, signature), lambda: build(*signature))(*leaves)
 
     return call
 

@@ -1,12 +1,12 @@
 """The Sinkhorn style assignment (Eqs. 12 to 14) as pure functions of two sets of vectors."""
 
-from functools import partial
 from typing import NamedTuple, TypedDict, Unpack
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from epsam_jax import compiled
 from epsam_jax.transport.inputs import as_eps, as_float, as_vectors, as_weights, finite_where_unused
 from epsam_jax.transport.problem import EXACT, MEMORY_BUDGET, Problem, row_sums
 from epsam_jax.transport.solver import solve
@@ -56,7 +56,7 @@ def _apply(problem: Problem, potential: Array, values: Array) -> Array:
     return problem.fold_kernel(potential)(on_block)[0].reshape(len(problem.rows), *values.shape[1:])
 
 
-@partial(jax.jit, static_argnames="memory_budget")
+@compiled.jit("memory_budget")
 def _solve_and_apply(
     content: Array,
     style: Array,
@@ -122,7 +122,7 @@ def assign(
     return _check_and_solve(content, style, eps, style if values is None else values, options)
 
 
-@partial(jax.jit, static_argnames="memory_budget")
+@compiled.jit("memory_budget")
 def _apply_solved(content: Array, style: Array, transport: Transport, values: Array, memory_budget: int) -> Array:
     problem = Problem.pose(content, style, transport.eps, None, transport.style_weights, memory_budget)
     return _apply(problem, transport.style_potential, as_float(values))
@@ -140,7 +140,7 @@ def apply_transport(
     return _apply_solved(as_vectors(content), as_vectors(style), transport, values, memory_budget)
 
 
-@jax.jit
+@compiled.jit()
 def _matrix(content: Array, style: Array, transport: Transport) -> Array:
     problem = Problem.pose(content, style, transport.eps, None, transport.style_weights, memory_budget=2**62)
     kernel, _ = problem.kernel(problem.rows, transport.style_potential)

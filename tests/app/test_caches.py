@@ -1,5 +1,6 @@
 """The programs kept in memory and on disk: never stale, healed when damaged, and bounded."""
 
+import collections
 import contextlib
 import gc
 import os
@@ -14,6 +15,7 @@ from jax.experimental.compilation_cache import compilation_cache
 import epsam_jax as ea
 from epsam_jax import examples
 from epsam_jax.app import runtime
+from epsam_jax.compiled import jit, memory_mappings
 from epsam_jax.stylizer import programs
 from tests.support import compilations, difference
 
@@ -113,9 +115,11 @@ def test_commands_trim_their_own_cache_folder_and_no_other(tmp_path, monkeypatch
     assert sorted(path.name for path in folder.iterdir()) == [f"{age}-cache" for age in range(2 if is_ours else 5)]
 
 
-def test_only_the_latest_shapes_stay_in_memory(monkeypatch):
-    monkeypatch.setattr(programs, "MAX_SHAPES", 3)
-    running_sum, backend, alive = programs.program(jnp.cumsum), jax.devices()[0].client, []
+@pytest.mark.parametrize("keep", [programs.program, jit()], ids=["program", "jit"])
+def test_only_the_latest_shapes_stay_in_memory(monkeypatch, keep):
+    monkeypatch.setattr("epsam_jax.compiled._programs", collections.OrderedDict())
+    monkeypatch.setattr("epsam_jax.compiled.MAX_PROGRAMS", 3)
+    running_sum, backend, alive = keep(jnp.cumsum), jax.devices()[0].client, []
     with cache_in(None):
         for size in range(1, 9):
             assert np.asarray(running_sum(np.ones(size, "f")))[-1] == size
@@ -124,6 +128,20 @@ def test_only_the_latest_shapes_stay_in_memory(monkeypatch):
         with compilations() as compiled:
             running_sum(np.ones(6, "f"))
     assert alive[0] < alive[2] == alive[-1] and not compiled
+
+
+@pytest.mark.skipif(not memory_mappings(), reason="needs Linux")
+def test_a_run_over_many_sizes_gives_its_memory_mappings_back(monkeypatch):
+    monkeypatch.setattr("epsam_jax.compiled._programs", collections.OrderedDict())
+
+    def mappings_after(size):
+        ea.sinkhorn(np.eye(size, 3, dtype="f"), np.eye(3, dtype="f")).error.block_until_ready()
+        return memory_mappings()
+
+    gc.collect()
+    first, second = mappings_after(2), mappings_after(3)
+    monkeypatch.setattr("epsam_jax.compiled.MAX_MAPPINGS", first)
+    assert max(map(mappings_after, range(4, 8))) < second + 2 * (second - first)
 
 
 def test_jax_forgets_old_traces_while_compiled_programs_stay(monkeypatch):

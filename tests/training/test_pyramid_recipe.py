@@ -5,7 +5,6 @@ import json
 import jax
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
 
 import epsam_jax as ea
 from epsam_jax import examples
@@ -13,13 +12,12 @@ from epsam_jax.model.variant import Knobs
 from epsam_jax.training.config import Config, Images, load_recipe
 from epsam_jax.training.loop import train
 from epsam_jax.training.passes import crop_scales, paint_crops
-from tests.support import ROOT, picture
-from tests.weights.state_dicts import torchvision_state
+from tests.support import ROOT, picture, random_model
 
 
 def test_every_term_is_logged_and_the_proofs_three_passes_learn(tiny_pyramid, tmp_path):
     ea.save_model(tiny_pyramid, tmp_path / "start.safetensors")
-    save_file(torchvision_state("vgg16", deep=True), tmp_path / "vgg.safetensors")
+    ea.save_model(random_model(ea.Architecture("vgg16_deep", (4, 4, 8, 8), "none")), tmp_path / "vgg.safetensors")
     settings = [f"{side}.{setting}" for side in ("content", "style") for setting in ("crop=32", "resize=32,32")]
     settings += [f"content.source={examples.PHOTOS}", f"style.source={examples.PAINTINGS}", "optimizer.muon_rate=0"]
     settings += [f"init_from={tmp_path}/start.safetensors", "steps=2", "batch_size=1", "log_every=1"]

@@ -7,7 +7,6 @@ import jax
 import numpy as np
 import pytest
 from flax.traverse_util import flatten_dict
-from safetensors.numpy import save_file
 
 import epsam_jax as ea
 from epsam_jax import examples
@@ -15,8 +14,7 @@ from epsam_jax.model.pipeline import activate
 from epsam_jax.perceptual import rescale_encoder
 from epsam_jax.training.config import Config
 from epsam_jax.training.start import grown
-from tests.support import ROOT, picture, relative_error
-from tests.weights.state_dicts import torchvision_state
+from tests.support import ROOT, picture, random_model, relative_error
 
 SHRUNK = [f"--config.{side}.{setting}" for side in ("content", "style") for setting in ("crop=32", "resize=32,32")]
 SHRUNK += [
@@ -36,7 +34,8 @@ def changed_parts(before, after):
 
 
 def test_the_papers_recipe_tunes_a_vgg19_in_mixed_precision(command, tmp_path):
-    save_file(torchvision_state("vgg19"), "vgg19.safetensors")
+    narrow = ea.Architecture("vgg19", (4, 4, 8, 8))
+    ea.save_model(random_model(dataclasses.replace(narrow, decoder="none")), "vgg19.safetensors")
     settings = [
         "encoder_weights=vgg19.safetensors",
         f"content.source={examples.PHOTOS}",
@@ -46,11 +45,7 @@ def test_the_papers_recipe_tunes_a_vgg19_in_mixed_precision(command, tmp_path):
     code, _, error = command("train", f"--config={ROOT}/configs/base.py", *SHRUNK, *(f"--config.{s}" for s in settings))
     assert code == 0, error
     before, after = ea.load_model("run/start/model.safetensors"), ea.load_model("run/model.safetensors")
-    assert after.architecture == ea.Architecture("vgg19") and changed_parts(before, after) == {
-        "encoder",
-        "decoder",
-        "gates",
-    }
+    assert after.architecture == narrow and changed_parts(before, after) == {"encoder", "decoder", "gates"}
     log = [json.loads(line) for line in (tmp_path / "run/metrics.jsonl").read_text().splitlines()]
     assert len(log) == 2 and all(line["loss"] == pytest.approx(line["content"] + 50 * line["gram"]) for line in log)
 

@@ -64,6 +64,12 @@ def test_ported_features_match_pytorch(torch, variant, tmp_path):
     assert relative_error(ea.encode(model, image)["relu4_1"], expected) < 1e-5
 
 
+def test_a_whole_vgg_is_read_to_relu5_1_as_a_loss_network(tmp_path):
+    save_file(state := torchvision_state("vgg16", deep=True), tmp_path / "vgg.safetensors")
+    kernel = ea.load_model(tmp_path / "vgg.safetensors", deep=True).params["encoder"]["conv5_1"]["kernel"]
+    np.testing.assert_array_equal(kernel, state["features.24.weight"].transpose(2, 3, 1, 0))
+
+
 def test_a_pickle_cannot_run_code(torch, tmp_path):
     class MakesAFolder:
         def __reduce__(self):
