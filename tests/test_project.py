@@ -26,7 +26,7 @@ import os, sys, jax
 before = dict(jax.config.values), dict(os.environ)
 import epsam_jax
 assert before == ({name: jax.config.values[name] for name in before[0]}, dict(os.environ))
-heavy = {"optax", "orbax.checkpoint", "grain", "gradio", "torch", "av", "matplotlib", "huggingface_hub"}
+heavy = {"optax", "orbax.checkpoint", "grain", "gradio", "torch", "av", "cv2", "matplotlib", "huggingface_hub"}
 assert not heavy & set(sys.modules), heavy & set(sys.modules)
 assert not jax._src.xla_bridge.backends_are_initialized()
 """

@@ -13,7 +13,7 @@ from epsam_jax.app.pairing import Pair, all_pairs, find_sources, random_pairs
 from epsam_jax.errors import InputError
 from epsam_jax.files import check_writable, identity, quick_resolver, real_path, writing
 from epsam_jax.media.reading import IMAGE_SUFFIXES
-from epsam_jax.media.video import VIDEO_SUFFIXES, check_video_format, is_video, result_suffix
+from epsam_jax.media.video import VIDEO_SUFFIXES, check_video_format, is_video, makes_video, result_suffix
 from epsam_jax.media.writing import check_format, same_format
 
 DEFAULT_FOLDER = Path("stylized")
@@ -61,7 +61,7 @@ class Job(NamedTuple):
 
 
 def _single_job(pair: Pair, target: Path, suffix: str | None, inputs: Sequence[Path]) -> Job:
-    moves = is_video(pair.content.path)
+    moves = makes_video(pair.content.path, target)
     (check_video_format if moves else check_format)(target)
     if suffix and not moves and not same_format(suffix, target.suffix):
         raise InputError(f"--output {target} is not of --format {suffix[1:]}")
@@ -80,8 +80,9 @@ def _jobs_in_folder(
     shared = {folder for folder in map(real_path, folders) if folder.is_relative_to(real_path(destination.folder))}
     is_shared = functools.cache(lambda folder: any(map(real_path(root + folder).is_relative_to, shared)))
     longest: dict[str, str] = {}
+    is_moving = functools.cache(is_video)  # It opens a GIF or a WebP.
     for pair in pairs:
-        moves, folder = is_video(pair.content.path), pair.name.rpartition("/")[0]
+        moves, folder = is_moving(pair.content.path), pair.name.rpartition("/")[0]
         own_suffix = result_suffix(pair.content.path) if moves else suffix
         for number in itertools.count(1):
             job = Job(pair, moves, destination, own_suffix, number, is_shared(folder))

@@ -35,7 +35,7 @@ def ignore_odd_tags() -> None:
 
 
 @contextlib.contextmanager
-def _reading(name: object) -> Iterator[None]:
+def reading(name: object) -> Iterator[None]:
     """Turn whatever a file makes a decoder raise, which can be any type, into one line."""
     try:
         with warnings.catch_warnings():
@@ -89,26 +89,27 @@ def _decode(file: IO[bytes]) -> Image.Image:
 
 def read_image(path: PathLike) -> Image.Image:
     """Return the picture upright, in 8-bit sRGB: mode RGB, or RGBA if any of it is transparent."""
-    with _reading(path), Path(path).open("rb") as file:
+    with reading(path), Path(path).open("rb") as file:
         return _decode(file)
 
 
 def decode_image(data: bytes, name: str) -> Image.Image:
     """Like `read_image`, for a file's bytes."""
-    with _reading(name):
+    with reading(name):
         return _decode(io.BytesIO(data))
 
 
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[tuple[IO[bytes], Image.Image]]:
     """Yield a picture's file, and its header."""
-    with _reading(path), path.open("rb") as file, open_image(file) as image:
+    with reading(path), path.open("rb") as file, open_image(file) as image:
         if image.width * image.height > MAX_PIXELS:
             raise InputError(_TOO_LARGE)
         yield file, image
 
 
-def _peek(path: Path, question: Callable[[Image.Image], _Answer]) -> _Answer | None:
+def peek(path: Path, question: Callable[[Image.Image], _Answer]) -> _Answer | None:
+    """Ask about a file's header, or return None if it cannot be read."""
     with contextlib.suppress(InputError):  # `read_image` will say what is wrong.
         if os.path.isfile(path):  # A pipe can be read only once.
             with opened(path) as (_, image):
@@ -123,12 +124,12 @@ def peek_size(path: Path) -> tuple[int, int] | None:
         (exif := Image.Exif()).load(image.info.get("exif", b""))
         return image.size[::-1] if exif.get(ExifTags.Base.Orientation) in SIDEWAYS else image.size
 
-    return _peek(path, upright_size)
+    return peek(path, upright_size)
 
 
 def has_more_frames(path: Path) -> bool:
     """Whether the file is an animation or has several pages, of which `read_image` gives the first."""
-    return bool(_peek(path, lambda image: image.format not in _STILL_FORMATS and getattr(image, "is_animated", False)))
+    return bool(peek(path, lambda image: image.format not in _STILL_FORMATS and getattr(image, "is_animated", False)))
 
 
 def on_white(image: Image.Image) -> Image.Image:
@@ -143,7 +144,7 @@ def as_image(source: ImageLike) -> Image.Image:
     if isinstance(source, str | os.PathLike):
         return read_image(source)
     if isinstance(source, Image.Image):
-        with _reading("the image"):
+        with reading("the image"):
             return _normalize(source)
     array = np.asarray(source)
     if array.ndim not in (2, 3) or array.shape[2:] > (4,) or array.size == 0:

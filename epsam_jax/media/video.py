@@ -1,6 +1,8 @@
-"""Streaming a video through a function of its frames, keeping timing and sound."""
+"""Streaming a video or an animation through a function of its frames, keeping timing and sound."""
 
-from collections.abc import Callable
+import collections
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,81 +10,99 @@ from PIL import Image
 
 from epsam_jax.errors import InputError, import_extra
 from epsam_jax.files import atomic_path, check_writable
-from epsam_jax.media.video_reading import Decoder, open_video, survey
-from epsam_jax.media.video_writing import CONTAINERS, AudioTrack, VideoTrack
+from epsam_jax.media.animation_reading import animation_suffix, read_animation
+from epsam_jax.media.animation_writing import ANIMATION_WRITERS
+from epsam_jax.media.clip import Clip, Frame
+from epsam_jax.media.video_reading import read_video
+from epsam_jax.media.video_writing import CONTAINERS, write_video
 
 VIDEO_SUFFIXES = frozenset({*CONTAINERS, ".m4v", ".mkv", ".avi"})
+_WRITTEN = (*CONTAINERS, *ANIMATION_WRITERS)
+
+FrameFunction = Callable[[Iterator[Image.Image]], Iterable[Image.Image]]
+"""Gives a picture for each that it takes, in order. It may read ahead."""
+OnFrame = Callable[[int | None, tuple[int, int]], object]
+"""Is told after each frame their number, if known, and its size in the source."""
 
 
 def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES
+    """An animated GIF or WebP is one too."""
+    suffix = path.suffix.lower()
+    return suffix in VIDEO_SUFFIXES or (suffix in ANIMATION_WRITERS and animation_suffix(path) is not None)
+
+
+def makes_video(source: Path, destination: Path) -> bool:
+    """An animation makes a picture instead if the result's format holds only one."""
+    return source.suffix.lower() in VIDEO_SUFFIXES or (destination.suffix.lower() in _WRITTEN and is_video(source))
 
 
 def result_suffix(video: Path) -> str:
     """The video's own format if that can be written, and otherwise MP4."""
-    return suffix if (suffix := video.suffix.lower()) in CONTAINERS else ".mp4"
+    return animation_suffix(video) or (suffix if (suffix := video.suffix.lower()) in CONTAINERS else ".mp4")
 
 
 def check_video_format(path: Path) -> None:
-    if path.suffix.lower() not in CONTAINERS:
-        raise InputError(f"cannot write {path}: a video's name must end in one of {' '.join(CONTAINERS)}")
+    if path.suffix.lower() not in _WRITTEN:
+        raise InputError(f"cannot write {path}: a video's name must end in one of {' '.join(_WRITTEN)}")
 
 
-def _stream_through(
-    av: Any, reader: Any, writer: Any, suffix: str, is_transparent: bool, function: Callable[[Image.Image], Image.Image]
-) -> None:
-    decoder = Decoder(av, reader)
-    video = VideoTrack(av, decoder, writer, CONTAINERS[suffix], is_transparent)
-    # A track that FFmpeg has no decoder for, such as a phone's spatial audio, comes beside an ordinary one.
-    audible = [stream for stream in reader.streams.audio if stream.codec_context]
-    sounds = {stream.index: AudioTrack(stream, writer, CONTAINERS[suffix]) for stream in audible}
-    waiting = []
-    for packet in reader.demux(decoder.stream, *audible):
-        if packet.stream.index in sounds:
-            waiting += sounds[packet.stream.index].convert(packet)
+def _refusal(verb: str, source: Path, error: Exception) -> InputError:
+    return InputError(f"cannot {verb} {source}: {getattr(error, 'strerror', None) or error}")
+
+
+@contextlib.contextmanager
+def read_clip(source: Path) -> Iterator[Clip]:
+    """Open a video or an animation whose frames are upright and in sRGB."""
+    av = import_extra("av", "video", f"{source}: a video")
+    with contextlib.ExitStack() as stack:
+        if animation_suffix(source):
+            clip = stack.enter_context(read_animation(source))
         else:
-            for frame in decoder.decode(packet):
-                waiting += video.convert(frame._replace(picture=function(frame.picture)))
-        if video.frames:  # The header, which the first packet triggers, needs the picture's size.
-            writer.mux(waiting)
-            waiting = []
-    if not video.frames:
-        raise InputError("it has no frames")
-    writer.mux(video.finish() + [packet for sound in sounds.values() for packet in sound.finish()])
+            try:
+                clip = stack.enter_context(read_video(av, source))
+            except (av.FFmpegError, OSError, ValueError) as error:
+                raise _refusal("read", source, error) from error
+        try:
+            yield clip
+        except (av.FFmpegError, InputError) as error:
+            raise _refusal("convert", source, error) from error
+
+
+def first_frame(source: Path) -> Image.Image:
+    with read_clip(source) as clip:
+        return next(part.picture for part in clip.parts if isinstance(part, Frame))
+
+
+def _mapped(clip: Clip, function: FrameFunction, on_frame: OnFrame) -> Iterator[Any]:
+    """Sound waits with the frames that `function` has read ahead, so that the file keeps its order."""
+    waiting: collections.deque[Any] = collections.deque()
+
+    def pictures() -> Iterator[Image.Image]:
+        for part in clip.parts:
+            waiting.append(part)
+            if isinstance(part, Frame):
+                yield part.picture
+
+    for picture in function(pictures()):
+        while not isinstance(part := waiting.popleft(), Frame):
+            yield part
+        on_frame(clip.frames, part.picture.size)
+        yield part._replace(picture=picture)
+    yield from waiting
 
 
 def map_video(
-    source: Path,
-    destination: Path,
-    function: Callable[[Image.Image], Image.Image],
-    on_frame: Callable[[int | None, tuple[int, int]], object] = lambda total, size: None,
+    source: Path, destination: Path, function: FrameFunction, on_frame: OnFrame = lambda total, size: None
 ) -> None:
-    """Write `function` of each upright frame. `on_frame` gets the number of frames, if known, and their size."""
+    """Write `function` of the upright frames."""
     av, suffix = import_extra("av", "video", f"{source}: a video"), destination.suffix.lower()
     check_video_format(destination)
     check_writable(destination, [source])
-
-    def refusal(verb: str, error: Exception) -> InputError:
-        return InputError(f"cannot {verb} {source}: {getattr(error, 'strerror', None) or error}")
-
-    try:
-        frames, is_transparent = survey(av, source)
-    except (av.FFmpegError, OSError, ValueError) as error:
-        raise refusal("read", error) from error
-
-    def counted(frame: Image.Image) -> Image.Image:
-        result = function(frame)
-        on_frame(frames, frame.size)
-        return result
-
-    options = CONTAINERS[suffix].options
-    with atomic_path(destination) as scratch:
-        try:
-            with (
-                open_video(av, source) as reader,
-                # An absolute path, or FFmpeg would take a folder named "10:30" for a protocol.
-                av.open(str(scratch.absolute()), "w", format=suffix[1:], container_options=options) as writer,
-            ):
-                _stream_through(av, reader, writer, suffix, is_transparent, counted)
-        except (av.FFmpegError, InputError) as error:
-            raise refusal("convert", error) from error
+    with contextlib.ExitStack() as stack:
+        clip = stack.enter_context(read_clip(source))
+        painted = clip._replace(parts=_mapped(clip, function, on_frame))
+        with atomic_path(destination) as scratch, stack:
+            if suffix in ANIMATION_WRITERS:
+                ANIMATION_WRITERS[suffix](painted, scratch)
+            else:
+                write_video(av, painted, scratch, suffix)

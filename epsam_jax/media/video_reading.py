@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from epsam_jax.errors import InputError
+from epsam_jax.media.clip import Clip, Frame
 from epsam_jax.media.colour import SRGB, numbered_space, to_srgb
 
 BT709 = 1  # FFmpeg's number for the matrix, the primaries and the transfer curve alike.
@@ -18,14 +19,6 @@ _UNSPECIFIED = 2
 # Bicubic, full chroma, exact rounding. The quick way is a level too dark, and in PyAV 17 garbles 16-bit RGB.
 _EXACT_SCALING = 0x4 | 0x2000 | 0x40000
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own decoders pass over WebM's transparency.
-
-
-class Frame(NamedTuple):
-    picture: Image.Image
-    pixel_aspect: Fraction
-    time: Fraction
-    duration: Fraction
-    """In seconds, as is `time`."""
 
 
 class Survey(NamedTuple):
@@ -100,7 +93,7 @@ class Decoder:
             self._codec, self.may_be_transparent = av.CodecContext.create(_ALPHA_DECODERS[self._codec.name], "r"), True
         self._is_avi = _is_avi(reader)
         self._delay: int | None = None
-        self._last: Frame | None = None
+        self.last: Frame | None = None
 
     def _stated_time(self, frame: Any) -> int | None:
         if not self._is_avi or frame.dts is None:
@@ -114,13 +107,13 @@ class Decoder:
         tick, aspect = _fraction(self.stream.time_base), _fraction(self.stream.sample_aspect_ratio or 1)
         for frame in self._codec.decode(packet):
             picture, swapped = _upright(frame)
-            stated, last = self._stated_time(frame), self._last
+            stated, last = self._stated_time(frame), self.last
             time = stated * tick if stated is not None else last.time + last.duration if last else Fraction(0)
             if last and time <= last.time:  # Recorders repeat times, which MP4 cannot hold.
                 time = last.time + Fraction(1, 1000)
             duration = frame.duration * tick if frame.duration else 1 / self.rate
-            self._last = Frame(picture, 1 / aspect if swapped else aspect, time, duration)
-            yield self._last
+            self.last = Frame(picture, 1 / aspect if swapped else aspect, time, duration)
+            yield self.last
 
 
 def _ends_early(reader: Any, stream: Any, count: int, end: float) -> bool:
@@ -154,3 +147,20 @@ def survey(av: Any, path: Path) -> Survey:
         ):
             raise InputError("it is cut short")
         return Survey(counts[decoder.stream.index], is_transparent)
+
+
+@contextlib.contextmanager
+def read_video(av: Any, path: Path) -> Iterator[Clip]:
+    frames, is_transparent = survey(av, path)
+    with open_video(av, path) as reader:
+        decoder = Decoder(av, reader)
+        # A track that FFmpeg has no decoder for, such as a phone's spatial audio, comes beside an ordinary one.
+        sounds = [stream for stream in reader.streams.audio if stream.codec_context]
+
+        def parts() -> Iterator[Any]:
+            for packet in reader.demux(decoder.stream, *sounds):
+                yield from decoder.decode(packet) if packet.stream.index == decoder.stream.index else [packet]
+            if decoder.last is None:
+                raise InputError("it has no frames")
+
+        yield Clip(parts(), frames, is_transparent, decoder.rate, decoder.stream.time_base.denominator, sounds)

@@ -2,12 +2,14 @@
 
 import math
 from fractions import Fraction
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from epsam_jax.errors import InputError
-from epsam_jax.media.video_reading import BT709, Decoder, Frame
+from epsam_jax.media.clip import Clip, Frame
+from epsam_jax.media.video_reading import BT709
 
 
 class _Codec(NamedTuple):
@@ -15,6 +17,7 @@ class _Codec(NamedTuple):
     pixel_format: str
     options: dict[str, str]
     side_multiple: int = 1
+    """H.264 halves chroma only of even sides."""
 
 
 class Container(NamedTuple):
@@ -25,7 +28,7 @@ class Container(NamedTuple):
     options: dict[str, str]
 
 
-_H264 = _Codec("libx264", "yuv420p", {"crf": "17", "bf": "0"}, side_multiple=2)  # It halves chroma only of even sides.
+_H264 = _Codec("libx264", "yuv420p", {"crf": "17", "bf": "0", "preset": "veryfast"}, side_multiple=2)
 _VP9 = _Codec("libvpx-vp9", "yuv420p", {"crf": "22", "b": "0", "row-mt": "1", "cpu-used": "4"})
 _PRORES = _Codec("prores_ks", "yuva444p10le", {"profile": "4444"})
 _MP4 = Container(_H264, None, "aac", ("aac", "mp3", "alac", "ac3", "eac3"), {"movflags": "+faststart"})
@@ -37,15 +40,14 @@ CONTAINERS = {
 
 
 class VideoTrack:
-    def __init__(self, av: Any, source: Decoder, output: Any, container: Container, is_transparent: bool) -> None:
-        codec = container.transparent if is_transparent else container.opaque
+    def __init__(self, av: Any, source: Clip, output: Any, container: Container) -> None:
+        codec = container.transparent if source.is_transparent else container.opaque
         if codec is None:
             raise InputError("MP4 cannot keep its transparency; use .mov or .webm")
-        self._av, self._codec, self._mode = av, codec, "RGBA" if is_transparent else "RGB"
+        self._av, self._codec, self._mode = av, codec, "RGBA" if source.is_transparent else "RGB"
         self._stream = output.add_stream(codec.name, rate=source.rate.limit_denominator(65535), options=codec.options)
         # Fine enough for frames that are a millisecond apart, and still exact for the source's times.
-        ticks = source.stream.time_base.denominator
-        self._tick = Fraction(1, ticks * math.ceil(1000 / ticks))
+        self._tick = Fraction(1, source.ticks * math.ceil(1000 / source.ticks))
         self._stream.time_base = self._stream.codec_context.time_base = self._tick
         self._durations: dict[int, int] = {}
         self.frames = 0
@@ -109,3 +111,18 @@ class AudioTrack:
 
     def finish(self) -> list[Any]:
         return [] if self._copies else self._in_order(self._stream.encode(None))
+
+
+def write_video(av: Any, clip: Clip, path: Path, suffix: str) -> None:
+    container = CONTAINERS[suffix]
+    # An absolute path, or FFmpeg would take a folder named "10:30" for a protocol.
+    with av.open(str(path.absolute()), "w", format=suffix[1:], container_options=container.options) as writer:
+        video = VideoTrack(av, clip, writer, container)
+        sounds = {stream.index: AudioTrack(stream, writer, container) for stream in clip.sounds}
+        waiting = []
+        for part in clip.parts:
+            waiting += video.convert(part) if isinstance(part, Frame) else sounds[part.stream.index].convert(part)
+            if video.frames:  # The header, which the first packet triggers, needs the picture's size.
+                writer.mux(waiting)
+                waiting = []
+        writer.mux(video.finish() + [packet for sound in sounds.values() for packet in sound.finish()])

@@ -15,10 +15,10 @@ from flax.traverse_util import flatten_dict
 from PIL import Image
 
 from epsam_jax._release import __version__
-from epsam_jax.errors import InputError
+from epsam_jax.errors import InputError, import_extra
 from epsam_jax.files import PathLike
 from epsam_jax.media.reading import ImageLike, as_image
-from epsam_jax.media.video import map_video
+from epsam_jax.media.video import OnFrame, map_video
 from epsam_jax.model.methods import METHODS, Method, as_method
 from epsam_jax.model.model import Model
 from epsam_jax.model.pipeline import check_abstraction, with_method
@@ -241,8 +241,8 @@ class Stylizer:
         strength: float = 1.0,
         **controls: Unpack[Controls],
     ) -> Iterator[Image.Image]:
-        """Paint consecutive frames steadily, one at a time."""
-        return map(self._frame_painter(style, eps, size, strength, controls), frames)
+        """Paint consecutive frames with strokes that move with the scene. It reads up to 48 frames ahead."""
+        return self._frame_painter(style, eps, size, strength, controls)(iter(frames))
 
     @checked()
     def video(
@@ -254,28 +254,21 @@ class Stylizer:
         size: Size = None,
         strength: float = 1.0,
         *,
-        on_frame: Callable[[int | None, tuple[int, int]], object] = lambda total, size: None,
+        on_frame: OnFrame = lambda total, size: None,
         **controls: Unpack[Controls],
     ) -> None:
-        """Paint a video file into another. After each frame, `on_frame` gets their number, if known, and size."""
+        """Paint a video or animation into another. After each frame, `on_frame` gets their number and size."""
         map_video(Path(source), Path(destination), self._frame_painter(style, eps, size, strength, controls), on_frame)
 
     def _frame_painter(
         self, style: Styles, eps: float, size: Size, strength: float, controls: Controls
-    ) -> Callable[[ImageLike], Image.Image]:
-        settings = [_knobs(eps, controls.get("abstraction"), controls.get("seed"))]
+    ) -> Callable[[Iterator[ImageLike]], Iterator[Image.Image]]:
+        import_extra("cv2", "video", "painting frames")
+        from epsam_jax.stylizer.motion.moving_painting import render_frames
+
+        knobs = _knobs(eps, controls.get("abstraction"), controls.get("seed"))
         regions, finish = self._controls(self._styles(style, strength, controls), strength, controls)
-        last: list[Image.Image] = []
-
-        def paint(frame: ImageLike) -> Image.Image:
-            image = as_image(frame)
-            # Slides, animation and converted frame rates repeat many frames.
-            if not last or image != last[0]:
-                content = PreparedContent(self.model, image, content_size(image.size, size))
-                last[:] = image, *render(content, regions, settings, finish)
-            return last[1].copy()
-
-        return paint
+        return lambda frames: render_frames(self.model, map(as_image, frames), regions, knobs, finish, size)
 
     def _styles(self, style: Styles, strength: float, controls: _SharedControls) -> list[PreparedStyle]:
         styles, masks, style_masks = map(_as_list, (style, controls.get("mask"), controls.get("style_mask")))

@@ -182,12 +182,12 @@ def test_the_command_keeps_the_print_size_of_a_turned_and_reduced_picture(comman
     assert Image.open("out.png").info["dpi"] == pytest.approx((100, 200), rel=1e-3)
 
 
-def test_an_animation_gets_a_notice(command, tmp_path):
+def test_an_animation_painted_as_a_picture_gets_a_notice(command, tmp_path):
     for suffix in (".gif", ".png", ".webp", ".avif", ".tif", ".mpo"):
         PHOTO.save(path := tmp_path / f"two{suffix}", save_all=True, append_images=[ImageOps.invert(PHOTO)])
         assert has_more_frames(path) == (suffix != ".mpo")
     settings = "--model fast --style-size 48 --strength 0".split()
-    code, output, _ = command("stylize", "--content", "two.gif", *settings)
+    code, output, _ = command("stylize", "--content", "two.gif", "--output", "one.png", *settings)
     assert code == 0 and "only the first frame of two.gif" in output
 
 

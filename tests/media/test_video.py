@@ -61,7 +61,7 @@ def assert_same_timing_and_sound(source, result):
 @pytest.mark.parametrize("suffix", [".mp4", ".mov", ".webm"])
 def test_timing_sound_and_colour_survive(tmp_path, suffix):
     source, result = write_clip(tmp_path / "in.mp4"), tmp_path / f"out{suffix}"
-    map_video(source, result, lambda frame: Image.new("RGB", (33, 21), (200, 40, 90)))
+    map_video(source, result, lambda frames: (Image.new("RGB", (33, 21), (200, 40, 90)) for _ in frames))
     assert_same_timing_and_sound(source, result)
     assert difference(frames_of(result)[0][1], (200, 40, 90)).max() <= 3
     with av.open(str(result)) as container:
@@ -76,7 +76,7 @@ def test_timing_sound_and_colour_survive(tmp_path, suffix):
 @pytest.mark.parametrize("case", awkward_cases(video=True))
 def test_awkward_videos(case, suffix, tmp_path):
     seen, result = [], tmp_path / f"out{suffix}"
-    map_video(INPUTS / case["file"], result, lambda frame: seen.append(frame) or frame)
+    map_video(INPUTS / case["file"], result, lambda frames: seen.extend(frames) or seen)
     expected = Image.open(INPUTS / case["expected"]).convert("RGB")
     assert difference(seen[0], expected).mean() <= float(case["max_mean_abs_error"])
     assert frames_of(result)[0][1].size == written_size(expected.size, suffix)
@@ -88,11 +88,12 @@ def test_a_damaged_video_writes_nothing(tmp_path, damage):
     source = write_clip(tmp_path / "in.mp4")
     source.write_bytes(damage(source.read_bytes()))
     with pytest.raises(ea.InputError, match=r"in\.mp4"):
-        map_video(source, tmp_path / "out.mp4", lambda frame: frame)
+        map_video(source, tmp_path / "out.mp4", iter)
     assert list(tmp_path.iterdir()) == [source]
 
 
 def test_the_command_paints_a_video(command, tmp_path):
+    pytest.importorskip("cv2")
     source = write_clip(tmp_path / "in.mp4")
     code, output, _ = command("stylize", "--content", source, "--style-size", 48, "--output", "out.webm")
     assert code == 0 and "Wrote out.webm" in output

@@ -63,7 +63,7 @@ def flat_yuv(signal, weights, size=(32, 16), bits=10, is_full=False):
 def copied(source, suffix=".mp4"):
     """Return the pictures that were read, and the file that they were written to."""
     seen, result = [], source.with_name(f"out{suffix}")
-    map_video(source, result, lambda picture: seen.append(picture) or picture)
+    map_video(source, result, lambda pictures: seen.extend(pictures) or seen)
     return seen, result
 
 
@@ -211,5 +211,5 @@ def test_transparency_is_kept_or_refused(tmp_path, name, codec, pix_fmt):
 def test_a_colon_in_a_folders_name_is_no_protocol(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     result = (tmp_path / "at10:30" / "out.mp4").relative_to(tmp_path)
-    map_video(write(tmp_path / "in.mp4", greys(2)), result, lambda picture: picture)
+    map_video(write(tmp_path / "in.mp4", greys(2)), result, iter)
     assert len(times_of(result.absolute())) == 2

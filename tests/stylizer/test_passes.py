@@ -47,6 +47,7 @@ def test_each_pass_reads_the_painting_at_its_own_scale_as_far_as_the_scan_goes(p
 
 
 def test_abstraction_combines_with_sweeps_masks_and_frames(painter, style):
+    pytest.importorskip("cv2")
     options = {"size": 64, "abstraction": 0.9, "mask": np.tile(np.arange(64) < 32, (64, 1))}
     alone = painter(PHOTO, style, **options)
     assert (
