@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from PIL import Image
 
 from epsam_jax.files import PathLike
-from epsam_jax.media.names import shortened
+from epsam_jax.media.names import content_name, style_name
 from epsam_jax.media.writing import contact_sheet
 
 _MAX_COLUMNS = 5
@@ -29,7 +29,7 @@ def tag(settings: Mapping[str, Any]) -> str:
 
 
 def pair_name(content: str, styles: Iterable[str]) -> str:
-    return f"{shortened(content)}_{shortened('+'.join(styles))}"
+    return f"{content_name(content)}_{style_name(styles)}"
 
 
 def result_name(content: PathLike, styles: Iterable[PathLike], suffix: str = ".png", **varied: float) -> str:

@@ -1,6 +1,5 @@
 """Which photographs and paintings a `stylize` command finds, and which go together."""
 
-import collections
 import hashlib
 import itertools
 import json
@@ -13,6 +12,7 @@ from epsam_jax.app.ledger import without_results
 from epsam_jax.app.names import Sweep, pair_name, tag
 from epsam_jax.errors import InputError
 from epsam_jax.files import atomic_path, files_under, quick_resolver, real_path
+from epsam_jax.media.names import labels_of
 
 PAIRINGS = ("all", "random")
 
@@ -56,18 +56,11 @@ def find_sources(paths: Sequence[Path], suffixes: frozenset[str], output: Path) 
             places |= {file: "/".join(file.parts[depth:]) for file in files}
         else:
             raise InputError(f"{path}: the folder holds no pictures")
-    stems = [os.path.splitext(place)[0] for place in places.values()]
-    twins = collections.Counter(stems)
-    return [
-        Source(file, place, place if twins[stem] > 1 else stem)
-        for (file, place), stem in zip(places.items(), stems, strict=True)
-    ]
+    return list(map(Source, places, places.values(), labels_of(places.values())))
 
 
 def _pair(content: Source, styles: tuple[Source, ...], sweep: Sweep, ending: str = "") -> Pair:
-    folder, slash, name = content.label.rpartition("/")
-    name = pair_name(name, (style.label.replace("/", "_") for style in styles))
-    return Pair(content, styles, sweep, folder + slash + name + ending)
+    return Pair(content, styles, sweep, pair_name(content.label, (style.label for style in styles)) + ending)
 
 
 def all_pairs(contents: Iterable[Source], styles: Iterable[tuple[Source, ...]], sweep: Sweep) -> Iterator[Pair]:

@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 from epsam_jax.errors import InputError
 from epsam_jax.evaluation.protocol import DEFAULT_PAIRS, RESULTS_FILE, TABLE_FILE, Protocol
 from epsam_jax.files import files_under
-from epsam_jax.media.names import shortened, without_suffixes
+from epsam_jax.media.names import content_name, labels_of, style_name
 from epsam_jax.media.reading import IMAGE_SUFFIXES, on_white, read_image
 
 _NOT_ARTISTS = ("unknown", "texture")
@@ -62,8 +62,9 @@ def artist_of(path: Path, folder: Path) -> str | None:
     return artist if artist and artist.lower() not in _NOT_ARTISTS else None
 
 
-def _places(folder: Path) -> dict[Path, Path]:
-    return without_suffixes({path: path.relative_to(folder) for path in pictures_in(folder)})
+def _labelled(folder: Path) -> Iterator[tuple[Path, str]]:
+    paths = pictures_in(folder)
+    return zip(paths, labels_of([path.relative_to(folder).as_posix() for path in paths]), strict=True)
 
 
 def _by_name(names: Mapping[Path, str]) -> dict[str, list[Path]]:
@@ -82,7 +83,7 @@ def _results_in(folder: Path, photos: Mapping[Path, str], paintings: Mapping[Pat
     found: dict[_Files, Path] = {}
     strangers = []
     for path in pictures_in(folder):
-        name = str(path.relative_to(folder).with_suffix(""))
+        name = path.relative_to(folder).with_suffix("").as_posix()
         halves = [(name[:cut], name[cut + 1 :]) for cut, letter in enumerate(name) if letter == "_"]
         meanings = [x for a, b in halves for x in itertools.product(contents.get(a, ()), styles.get(b, ()))]
         if len(meanings) > 1:
@@ -128,8 +129,8 @@ def _own_pairs(protocol: Protocol, photos: Iterable[Path], paintings: Iterable[P
 
 
 def find_pairs(protocol: Protocol) -> list[Pair]:
-    photos = {path: str(place.parent / shortened(place.name)) for path, place in _places(protocol.content).items()}
-    paintings = {path: shortened("_".join(place.parts)) for path, place in _places(protocol.style).items()}
+    photos = {path: content_name(label) for path, label in _labelled(protocol.content)}
+    paintings = {path: style_name([label]) for path, label in _labelled(protocol.style)}
     results = {folder: _results_in(folder, photos, paintings) for folder in protocol.results}
     if results:
         chosen = _common_pairs(protocol, results, len(photos) * len(paintings))
