@@ -112,6 +112,8 @@ class Variant(abc.ABC):
     has_noise: ClassVar[bool] = False
     """Whether the steps read the seed."""
     draft_reads_knobs: ClassVar[bool] = True
+    faithful_eps: ClassVar[float] = 0.1
+    """Below it, pieces of the painting's figures enter a face even at abstraction 0."""
 
     @property
     @abc.abstractmethod

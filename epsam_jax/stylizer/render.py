@@ -16,7 +16,6 @@ from epsam_jax.stylizer.engine import Draft, Target, Task
 from epsam_jax.stylizer.prepared import PreparedContent
 
 _STRIP_PIXELS = 2**18  # Composed at a time, which keeps the floats in the processor's cache.
-_PROTECTED_EPS = 0.1  # The least. Below it, pieces of the painting's figures enter a face.
 
 Progress = Callable[[float], object]
 """Is told the share of the work that is done."""
@@ -51,6 +50,7 @@ def _coats(
 ) -> list[_Coat]:
     """A protected part gets a faithful coat in every pass, so that the finer passes paint across its edge."""
     coats, own_abstraction = [], np.float32(content.model.architecture.passes.abstraction)
+    least_eps = np.float32(content.model.variant.faithful_eps)
     for index, region in enumerate(regions):
         target = _target(content.canvas(scale.size), region, scale)
         cover = region.protect and region.protect.feathered(scale.size)
@@ -60,7 +60,7 @@ def _coats(
             knobs = knobs._replace(abstraction=abstraction, fade=np.float32(scale.fade))
             coats.append(_Coat(_Layer(index, setting), Task(target, knobs, None if whole else target.weights)))
             if cover:
-                knobs = knobs._replace(eps=np.maximum(knobs.eps, np.float32(_PROTECTED_EPS)), abstraction=np.float32(0))
+                knobs = knobs._replace(eps=np.maximum(knobs.eps, least_eps), abstraction=np.float32(0))
                 coats.append(_Coat(_Layer(index, setting), Task(target, knobs, cell_means(cover)), cover))
     return coats
 

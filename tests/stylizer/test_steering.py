@@ -65,8 +65,8 @@ def test_a_protected_part_is_painted_faithfully_and_the_rest_as_before(fast):
 
 
 def test_protection_lasts_through_every_pass(painter, style):
-    free = {"eps": 1e-3, "size": 64, "abstraction": 1}
-    assert painter(PHOTO, style, protect=np.ones((2, 2)), **free) == painter(PHOTO, style, 0.1, 64, abstraction=0)
+    free = {"eps": 2e-4, "size": 64, "abstraction": 1}
+    assert painter(PHOTO, style, protect=np.ones((2, 2)), **free) == painter(PHOTO, style, 1e-3, 64, abstraction=0)
     assert painter(PHOTO, style, protect=np.zeros((2, 2)), **free) == painter(PHOTO, style, **free)
 
 

@@ -42,6 +42,7 @@ class Pyramid(Variant):
     key_level = "keys"
     has_noise = True
     draft_reads_knobs = False
+    faithful_eps = 1e-3
 
     def scales(
         self, original: Dimensions, size: Dimensions, abstract: bool, largest_proof: int | None = None
