@@ -57,10 +57,16 @@ class _SharedStyles:
     def __init__(self, prepare: Styles) -> None:
         self._prepare, self._lock = prepare, threading.Lock()
         self._styles: list[PreparedStyle] = []
+        self._failure = ""
 
     def __call__(self) -> list[PreparedStyle]:
         with self._lock:
-            self._styles = self._styles or self._prepare()
+            try:
+                self._styles = self._styles or ([] if self._failure else self._prepare())
+            except InputError as error:
+                self._failure = str(error)
+        if self._failure:
+            raise InputError(self._failure)
         return self._styles
 
 
@@ -70,13 +76,14 @@ class Batch:
         self._options = options
         self._style_masks = [path and read_mask(path) for path in options.style_mask]
         settings = {name: getattr(options, name) for name in ("strength", "blend", "preserve_color", "size")}
-        masks = {"mask": list(map(read_mask, options.mask)), "protect": options.protect and read_mask(options.protect)}
-        self._controls: dict[str, Any] = settings | masks
+        masks, protect = list(map(read_mask, options.mask)), options.protect and read_mask(options.protect)
+        self._controls: dict[str, Any] = settings | {"mask": masks, "protect": protect}
         self._stylizer = Stylizer(options.model, method=options.method)
         self._stylizer.expect(_likely_sizes(plan), options.size)
         self._marks = Marks(
-            [self._stylizer.maker, settings, options.style_size, len(options.mask)],
-            [Path(options.model), options.protect, *options.mask, *options.style_mask],
+            [self._stylizer.maker, settings, options.style_size, len(masks)],
+            Path(options.model),
+            [protect, *masks, *self._style_masks],
         )
         self._idle: queue.SimpleQueue[_Device] = queue.SimpleQueue()
         self._cancelled = False

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,8 +71,23 @@ def _single_job(pair: Pair, target: Path, suffix: str | None, inputs: Sequence[P
     return job
 
 
+def _kind_of_result(content: Path, suffix: str | None, named: Container[Path]) -> tuple[bool, str]:
+    """Return whether it is a video, and its suffix. Opening every file of a data set would delay the start."""
+    own = content.suffix.lower()
+    if own in VIDEO_SUFFIXES:
+        return True, result_suffix(content)
+    may_move = own in (".gif", ".webp") or content in named
+    if suffix:
+        return may_move and makes_video(content, Path(f"result{suffix}")), suffix
+    return (True, result_suffix(content)) if may_move and is_video(content) else (False, ".png")
+
+
 def _jobs_in_folder(
-    pairs: Iterable[Pair], destination: Destination, suffix: str, inputs: Sequence[Path], folders: Iterable[Path]
+    pairs: Iterable[Pair],
+    destination: Destination,
+    kind_of: Callable[[Path], tuple[bool, str]],
+    inputs: Sequence[Path],
+    folders: Iterable[Path],
 ) -> list[Job]:
     """There may be a million, so paths are plain strings here, and a folder is looked into once."""
     resolve, root, jobs = quick_resolver(), os.path.join(destination.folder, ""), []
@@ -80,10 +95,8 @@ def _jobs_in_folder(
     shared = {folder for folder in map(real_path, folders) if folder.is_relative_to(real_path(destination.folder))}
     is_shared = functools.cache(lambda folder: any(map(real_path(root + folder).is_relative_to, shared)))
     longest: dict[str, str] = {}
-    is_moving = functools.cache(is_video)  # It opens a GIF or a WebP.
     for pair in pairs:
-        moves, folder = is_moving(pair.content.path), pair.name.rpartition("/")[0]
-        own_suffix = result_suffix(pair.content.path) if moves else suffix
+        (moves, own_suffix), folder = kind_of(pair.content.path), pair.name.rpartition("/")[0]
         for number in itertools.count(1):
             job = Job(pair, moves, destination, own_suffix, number, is_shared(folder))
             paths = [root + name for name in job.names]
@@ -127,7 +140,8 @@ def plan_jobs(
         if target.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES:
             raise InputError(f"--output {output}: several results need a folder, not a file name")
     folders = filter(os.path.isdir, (*contents, *styles))
-    return _jobs_in_folder(pairs, Destination(target, output is None), suffix or ".png", inputs, folders)
+    kind_of = functools.lru_cache(1)(functools.partial(_kind_of_result, suffix=suffix, named=set(contents)))
+    return _jobs_in_folder(pairs, Destination(target, output is None), kind_of, inputs, folders)
 
 
 def _claim_of(path: Path) -> Path:

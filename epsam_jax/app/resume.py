@@ -11,14 +11,15 @@ from epsam_jax.app.destinations import Job
 from epsam_jax.app.ledger import marks_in, noted_mark
 from epsam_jax.errors import InputError
 from epsam_jax.media.record_tag import read_tag
+from epsam_jax.stylizer.masks import Mask
 
 MARK = "mark"
 """Its name in a picture's record. A video's is in the ledger."""
 
 
-def _file_digest(path: Path | None) -> str | None:
+def _file_digest(path: Path) -> str | None:
     """By the bytes alone, since data sets are copied from disk to disk between runs."""
-    if path is None or not os.path.isfile(path):  # A pipe can be read only once.
+    if not os.path.isfile(path):  # A pipe can be read only once.
         return None
     try:
         with path.open("rb") as file:
@@ -28,9 +29,10 @@ def _file_digest(path: Path | None) -> str | None:
 
 
 class Marks:
-    def __init__(self, settings: object, files: Iterable[Path | None]) -> None:
-        """`settings` and `files` are those that all jobs share."""
-        self._shared = settings, list(map(_file_digest, files))
+    def __init__(self, settings: object, model: Path, masks: Iterable[Mask | None]) -> None:
+        """Takes what all jobs share."""
+        drawn = [mask and (mask.image.size, hashlib.sha256(mask.image.tobytes()).hexdigest()) for mask in masks]
+        self._shared = settings, _file_digest(model), drawn
         self._style_digest = functools.lru_cache(16)(_file_digest)
         self._ledger = functools.lru_cache(16)(marks_in)
 

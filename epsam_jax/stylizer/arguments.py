@@ -69,7 +69,10 @@ KINDS = {
     "device": Kind("a jax.Device", lambda value: isinstance(value, jax.Device | None)),
     "content": _picture_or(PreparedContent),
     "style": _one_or_list(_STYLE),
-    "frames": Kind("an iterable of pictures", is_several),
+    "frames": Kind(
+        "an iterable of pictures",
+        lambda value: not _PATH.fits(value) and (is_several(value) or hasattr(value, "__getitem__")),
+    ),
     "sizes": Kind("an iterable of (width, height)", is_several),
     "source": _PATH,
     "destination": _PATH,

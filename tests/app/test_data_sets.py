@@ -104,6 +104,15 @@ def test_resume_skips_finished_videos(stylize, monkeypatch):
     assert [output.count(".mp4\n") for output in runs] == [1, 0, 1]
 
 
+def test_a_format_makes_an_animation_a_picture_unless_it_holds_several_frames(stylize):
+    PHOTO.save("in/cats/moving.gif", save_all=True, append_images=[PHOTO.rotate(180)])
+    kinds = []
+    for suffix in (None, ".jpg", ".webp"):
+        jobs = plan_jobs([Path("in")], [Path("art/a.png")], [], Sweep([1]), "out", suffix)
+        kinds += [(job.is_video, job.suffix) for job in jobs if job.content.stem == "moving"]
+    assert kinds == [(True, ".gif"), (False, ".jpg"), (True, ".webp")]
+
+
 def test_files_are_read_and_written_while_the_device_paints(stylize, monkeypatch):
     counts, changed, sweep = collections.Counter(), threading.Condition(), ea.Stylizer.sweep
 
@@ -145,5 +154,6 @@ def test_starting_opens_only_a_sample_of_the_files(stylize, monkeypatch):
     monkeypatch.setattr(batch, "_SAMPLED_SIZES", 30)
     monkeypatch.setattr(batch, "peek_size", lambda path: opened.append(path) or (8, 8))
     monkeypatch.setattr("epsam_jax.app.destinations.check_writable", probes.append)
+    monkeypatch.setattr("epsam_jax.app.destinations.is_video", opened.append)
     sizes = batch._likely_sizes(plan_jobs([Path("in")], [Path("art/a.png")], [], Sweep([1]), "out"))
     assert len(probes) == 2 and len(opened) <= 30 and len(sizes) > 250
