@@ -137,15 +137,17 @@ def video(size: Size, name: str, frames: int) -> Timings:
 
 
 def page(size: Size, name: str) -> Timings:
-    """From a key press on the slider until the browser has the new picture."""
+    """From entering a new eps until the browser has the new picture."""
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     from playwright.sync_api import sync_playwright
 
-    from epsam_jax.app import page, runtime
+    from epsam_jax.app import runtime
+    from epsam_jax.app.page import order
+    from epsam_jax.app.page.server import launch
 
     runtime.keep_freed_memory()
-    page.PREVIEW_SIZE = min(size)
-    server, keys = page.launch(ea.Stylizer(name), None), itertools.cycle(("Right", "Left"))
+    order.PREVIEW_SIZE = min(size)
+    server, steps = launch(name, None), itertools.count(101)  # The page would remember an earlier value's picture.
     with sync_playwright() as driver:
         offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
         tab = driver.chromium.launch(executable_path=shutil.which("chromium"), args=offline).new_page()
@@ -153,9 +155,10 @@ def page(size: Size, name: str) -> Timings:
         tab.goto(str(server.local_url))
 
         def move() -> None:
-            old = tab.locator("#result img").get_attribute("src")
-            tab.locator("#eps input[type=range]").press(f"Arrow{next(keys)}")
-            changed = "old => (image => image?.complete && image.src != old)(document.querySelector('#result img'))"
+            old = tab.locator("#result .painted").get_attribute("src")
+            tab.locator("#eps-box").fill(f"{next(steps)}e-4")
+            tab.locator("#eps-box").press("Enter")
+            changed = "old => (x => x?.complete && !x.src.endsWith(old))(document.querySelector('#result .painted'))"
             tab.wait_for_function(changed, arg=old)
 
         yield "slider move", warm(move)

@@ -11,11 +11,15 @@ from epsam_jax.stylizer.record import Record, read_record, weights_digest
 from epsam_jax.weights.loading import SHIPPED, load_model
 
 
+def model_of(record: Record) -> str | None:
+    """A record cannot name a file or a download. A shipped model is known by its weights, whatever it was called."""
+    names = sorted(SHIPPED, key=lambda name: name != record["model"])
+    return next((name for name in names if weights_digest(load_model(name)) == record["weights"]), None)
+
+
 def _shipped_model(record: Record, result: Path) -> str:
-    """A record cannot name a file or a download. A model is known by its weights, whatever it was called."""
-    for name in sorted(SHIPPED, key=lambda name: name != record["model"]):
-        if weights_digest(load_model(name)) == record["weights"]:
-            return name
+    if name := model_of(record):
+        return name
     if record["model"] not in SHIPPED:
         raise InputError(f"{result} was made with a model that is not shipped; give its file with --model")
     warnings.warn(

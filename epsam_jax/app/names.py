@@ -19,13 +19,13 @@ def eps_label(eps: float) -> str:
     return mantissa.rstrip("0").rstrip(".") + (f"e{int(exponent)}" if int(exponent) else "")
 
 
-def _value_label(name: str, value: float | None) -> str:
+def value_label(name: str, value: float | None) -> str:
     return "" if value is None else eps_label(value) if name == "eps" else f"{value:.12g}"
 
 
 def tag(settings: Mapping[str, Any]) -> str:
     """Return what a name gains from the settings that tell a result from the others of its sweep."""
-    return "".join(f"_{name}{_value_label(name, value)}" for name, value in settings.items())
+    return "".join(f"_{name}{value_label(name, value)}" for name, value in settings.items())
 
 
 def pair_name(content: str, styles: Iterable[str]) -> str:
@@ -46,7 +46,7 @@ class Sweep(NamedTuple):
 
     def distinct(self) -> "Sweep":
         axes = self._asdict().items()
-        return Sweep(*(list({_value_label(name, x): x for x in values}.values()) for name, values in axes))
+        return Sweep(*(list({value_label(name, x): x for x in values}.values()) for name, values in axes))
 
     @property
     def combinations(self) -> list[dict[str, Any]]:
@@ -70,7 +70,7 @@ class Sweep(NamedTuple):
     def sheet(self, pictures: Sequence[Image.Image]) -> Image.Image:
         """Lay out the results of `Stylizer.sweep`. If several settings vary, the last runs along the rows."""
         *others, last = (varying := self._varying).values()
-        labels = [", ".join(f"{name} {_value_label(name, x[name])}" for name in varying) for x in self.combinations]
+        labels = [", ".join(f"{name} {value_label(name, x[name])}" for name in varying) for x in self.combinations]
         sheet = contact_sheet(pictures, labels, len(last) if others else _MAX_COLUMNS)
         record = vars(pictures[0])["record"]
         vars(sheet)["record"] = record | {"settings": record["settings"] | self.keywords}

@@ -20,13 +20,14 @@ _MAX_CACHE_BYTES = 2**30
 _UNREADABLE_ENTRY = r"Error reading persistent compilation cache entry for '([^']+)'"
 
 
-def keep_freed_memory() -> None:
+def keep_freed_memory(keep: bool = True) -> None:
     """Have glibc reuse large buffers: faulting in fresh pages for each costs as much as the convolutions on them.
 
     Not for tiled pictures, whose mix of buffer sizes then doubles the peak memory.
     """
     if platform.libc_ver()[0] == "glibc":
-        for setting, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1)):
+        mappings, threshold = (0, 2**31 - 1) if keep else (2**16, 2**17)  # The latter are glibc's own.
+        for setting, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, mappings), (_M_TRIM_THRESHOLD, threshold)):
             ctypes.CDLL(None).mallopt(setting, value)
 
 

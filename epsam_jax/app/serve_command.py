@@ -1,4 +1,4 @@
-"""Open a local page with an eps slider."""
+"""Open a local page to try, compare, steer and save pictures."""
 
 import argparse
 import contextlib
@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from epsam_jax.app import runtime
 from epsam_jax.app.stylize_command import add_model_argument
 from epsam_jax.errors import InputError, import_extra
-from epsam_jax.stylizer import Stylizer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,14 +35,13 @@ def run(options: argparse.Namespace) -> int:
     if options.port is not None and not 0 < options.port < 2**16:
         raise InputError(f"--port must be from 1 to 65535, got {options.port}")
     runtime.keep_freed_memory()
-    stylizer = Stylizer(options.model)
     with tempfile.TemporaryDirectory(prefix="epsam-") as uploads:
         os.environ.update(GRADIO_ANALYTICS_ENABLED="False", GRADIO_RUN_HISTORY="False", GRADIO_TEMP_DIR=uploads)
         with _without_proxies():
             import_extra("gradio", "web", "the page")
-            from epsam_jax.app.page import launch
+            from epsam_jax.app.page.server import launch
 
-            page = launch(stylizer, options.port)
+            page = launch(options.model, options.port)
         try:
             print(f"The page is at {page.local_url} (Ctrl-C stops it)", flush=True)
             if not options.no_browser:

@@ -1,0 +1,1 @@
+"""The local page: Gradio over `Stylizer`. `server.py` puts its parts together."""
