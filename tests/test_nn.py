@@ -1,4 +1,5 @@
 import functools
+import re
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +17,7 @@ def reference_convolution(x, kernel):
     return np.einsum("bhwcij,ijco->bhwo", np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2)), kernel)
 
 
-@pytest.mark.parametrize("name", ["winograd", "direct", "stacked"])
+@pytest.mark.parametrize("name", ["winograd", "direct", "stacked", "accelerator"])
 def test_convolutions_agree_and_ignore_what_lies_beyond_the_extent(name):
     function = jax.jit(getattr(convolution, f"{name}_convolution"))
     x, kernel = rng.normal(size=(2, 13, 10, 5)), rng.normal(size=(3, 3, 5, 4))
@@ -30,7 +31,8 @@ def test_convolutions_agree_and_ignore_what_lies_beyond_the_extent(name):
 @pytest.mark.parametrize(
     "function, channels",
     [(functools.partial(convolution.winograd_convolution, strip_bytes=8000), 5)]
-    + [(convolution.cpu_convolution, channels) for channels in (3, 5, 32)],
+    + [(convolution.cpu_convolution, channels) for channels in (3, 5, 80)]
+    + [(convolution.accelerator_convolution, 5)],
 )
 def test_every_route_gives_the_same_values_and_gradients(function, channels):
     x, kernel = rng.normal(size=(2, 19, 10, channels)), rng.normal(size=(3, 3, channels, channels)) / channels
@@ -42,6 +44,14 @@ def test_every_route_gives_the_same_values_and_gradients(function, channels):
     ]
     for actual, expected in zip(*map(jax.tree.leaves, results), strict=True):
         assert relative_error(actual, expected) < 1e-4
+
+
+def test_lowered_for_cuda_a_convolution_and_its_gradient_neither_gather_nor_scatter():
+    layer, x, extent = convolution.Conv(4), jnp.zeros((8, 8, 4)), jnp.array([5, 7])
+    weights = jax.eval_shape(layer.init, jax.random.key(0), x, extent)
+    gradient = jax.jit(jax.grad(lambda *arguments: jnp.sum(layer.apply(*arguments) ** 2), (0, 1)))
+    text = jax.export.export(gradient, platforms=["cuda"])(weights, x, extent).mlir_module()
+    assert text.count("stablehlo.convolution") == 3 and not re.search(r"stablehlo\.(gather|scatter)", text)
 
 
 @pytest.mark.parametrize("function, likeness", [(noise.white_noise, 0), (noise.smooth_noise, 0.94)])

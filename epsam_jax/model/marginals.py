@@ -45,6 +45,8 @@ class Marginals(Settings):
         weights = problem.style_weights
         _, sums = problem.marginals(jnp.zeros_like(weights))
         demand = jnp.clip(sums / jnp.maximum(weights, 1e-30), *self.demand_range)
+        if not self.palette_hold:
+            return jnp.log(demand)
         return jnp.log(demand) - self.palette_hold * jnp.log(self._mean_of_like_colours(demand, colours, weights))
 
     def _mean_of_like_colours(self, x: Array, colours: Array, weights: Array) -> Array:

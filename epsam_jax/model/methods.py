@@ -6,6 +6,7 @@ from typing import Literal, Unpack, get_args
 
 import jax
 import jax.numpy as jnp
+from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Float
 
 from epsam_jax.errors import InputError
@@ -97,6 +98,7 @@ def apply_plan(
     style_weights: Array | None = None,
     content_moments: Moments | None = None,
     memory_budget: int = MEMORY_BUDGET,
+    dtype: DTypeLike | None = None,
 ) -> Float[Array, "n v"]:
     """Return A @ values. `content_moments` are those of all the content, if `content` is a part of it."""
     if not method.plan_gradient:
@@ -108,7 +110,7 @@ def apply_plan(
             constant + share * (x - constant) for x, constant in zip((content, style), fixed, strict=True)
         )
     if transport is not None:
-        return apply_transport(content, style, transport, values, memory_budget=memory_budget)
+        return apply_transport(content, style, transport, values, memory_budget=memory_budget, dtype=dtype)
     rows_of = _baseline(method, style, style_weights, content_moments or measure(content))
     block = block_rows(len(content), len(style), memory_budget)
     return fold_rows(lambda rows: (jnp.dot(rows_of(rows), values, precision=EXACT), ()), block, content)[0]

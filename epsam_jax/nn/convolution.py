@@ -1,7 +1,7 @@
 """The 3 x 3 convolution with reflect padding that every network here is made of.
 
-On a CPU all but the thinnest run as Winograd's F(4 x 4, 3 x 3): four times fewer products, all in matrix
-multiplications, whose gradients XLA also runs far faster than those of its own convolution.
+On a CPU the wide ones run as Winograd's F(4 x 4, 3 x 3): four times fewer products, all in matrix multiplications.
+So do the gradients of the narrow ones, which XLA then runs far faster than those of its own convolution.
 """
 
 import math
@@ -17,7 +17,7 @@ from epsam_jax.nn.grid import Extent, pad_reflect, reflected
 
 _STRIP_BYTES = 40 * 2**20  # Of transformed tiles. Larger maps go strip by strip, which bounds memory.
 _GRADIENT_STRIP_BYTES = 256 * 2**20  # Backwards, every strip costs a pass over the whole map.
-_MIN_WINOGRAD_WIDTH = 32  # With fewer channels on either side the transforms cost more than they save.
+_MIN_WINOGRAD_WIDTH = 80  # With fewer channels on either side the transforms cost more than they save.
 
 
 def _winograd_matrices() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -74,8 +74,18 @@ def _xla_convolution(x: Array, kernel: Array, padding: str) -> Array:
     return jax.lax.conv_general_dilated(x, kernel, (1, 1), padding, dimension_numbers=("NHWC", "HWIO", "NHWC"))
 
 
+def _with_mirrored_border(x: Array, extent: Extent) -> Array:
+    """Pad by one pixel, reading only four lines by index. A gather would read the whole map so, and scatter back."""
+    for axis, size in zip((1, 2), extent, strict=True):
+        first, last = (jax.lax.dynamic_slice_in_dim(x, reflected(at, size), 1, axis) for at in (np.array(-1), size))
+        x = jnp.concatenate([first, x, last], axis)
+        x = jnp.where(jax.lax.broadcasted_iota(jnp.int32, x.shape, axis) == size + 1, last, x)
+    return x
+
+
 def accelerator_convolution(x: Array, kernel: Array, extent: Extent) -> Array:
-    return _xla_convolution(pad_reflect(x, 1, extent), kernel, "VALID")
+    padded = pad_reflect(x, 1, extent) if isinstance(extent, np.ndarray) else _with_mirrored_border(x, extent)
+    return _xla_convolution(padded, kernel, "VALID")
 
 
 def direct_convolution(x: Array, kernel: Array, extent: Extent) -> Array:
@@ -112,6 +122,15 @@ def _cpu_convolution_jvp(primals: tuple[Array, Array, Extent], tangents: tuple[A
     return cpu_convolution(x, kernel, extent), linear(x_tangent, kernel, extent) + linear(x, kernel_tangent, extent)
 
 
+@partial(jax.jit, static_argnames="known_extent")  # So that layers of one shape are traced and differentiated once.
+def _convolution(x: Array, kernel: Array, extent: Extent, known_extent: tuple[int, ...] | None) -> Array:
+    extent = np.array(known_extent, np.int32) if known_extent else extent
+    on_cpu = cpu_convolution if x.dtype.itemsize >= 4 else direct_convolution
+    # As an operand, an extent that is known while tracing would be known no more.
+    cpu, default = (partial(form, extent=extent) for form in (on_cpu, accelerator_convolution))
+    return jax.lax.platform_dependent(x, kernel, cpu=cpu, default=default)
+
+
 class Conv(nn.Module):
     """Computes in the type of its input."""
 
@@ -123,8 +142,6 @@ class Conv(nn.Module):
         initializer = nn.initializers.variance_scaling(self.gain, "fan_in", "normal")
         kernel = self.param("kernel", initializer, (3, 3, x.shape[-1], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        on_cpu = cpu_convolution if x.dtype.itemsize >= 4 else direct_convolution
-        # As an operand, an extent that is known while tracing would be known no more.
-        cpu, default = (partial(form, extent=extent) for form in (on_cpu, accelerator_convolution))
-        y = jax.lax.platform_dependent(x.reshape(-1, *x.shape[-3:]), kernel.astype(x.dtype), cpu=cpu, default=default)
+        known_extent = tuple(extent.tolist()) if isinstance(extent, np.ndarray) else None
+        y = _convolution(x.reshape(-1, *x.shape[-3:]), kernel.astype(x.dtype), extent, known_extent)
         return y.reshape(*x.shape[:-1], -1) + bias.astype(x.dtype)

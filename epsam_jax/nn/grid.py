@@ -12,7 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
+from epsam_jax.transport import EXACT
+
 CELL = 8
+_FEW_CHANNELS = 4  # XLA is several times quicker along whole rows of such pixels than along their channels.
 
 Extent = Int[Array, "2"] | Int[np.ndarray, "2"]
 AnyArray = TypeVar("AnyArray", Array, np.ndarray)
@@ -32,7 +35,7 @@ def as_rows(x: AnyArray) -> AnyArray:
     return x.reshape(-1, x.shape[-1])
 
 
-def reflected(positions: np.ndarray, size: Array | np.integer) -> Array:
+def reflected(positions: np.ndarray | Array, size: Array | np.integer) -> Array:
     """Mirror positions outside 0..size back into it."""
     distance = jnp.abs(jnp.asarray(positions))
     return jnp.clip(jnp.minimum(distance, 2 * (size - 1) - distance), 0)
@@ -67,8 +70,18 @@ def blocks(x: Array, size: int) -> Array:
     return x.reshape(*batch, height // size, size, width // size, size, channels)
 
 
+def _across_pixels(x: Array, matrix: np.ndarray, channels: int) -> Array:
+    """Multiply each run of `len(matrix)` pixels by the matrix, channel by channel."""
+    per_channel = np.kron(matrix, np.eye(channels)).astype(x.dtype)
+    return jnp.dot(x.reshape(-1, len(per_channel)), per_channel, precision=EXACT)
+
+
 def average_pool(x: Array, size: int) -> Array:
-    return blocks(x, size).mean((-4, -2))
+    *batch, height, width, channels = x.shape
+    if channels > _FEW_CHANNELS:
+        return blocks(x, size).mean((-4, -2))
+    rows = x.reshape(*batch, height // size, size, width * channels).sum(-2)
+    return _across_pixels(rows, np.full((size, 1), size**-2), channels).reshape(*batch, height // size, -1, channels)
 
 
 def mix_colours(x: Array, matrix: Array | np.ndarray) -> Array:
@@ -101,17 +114,24 @@ def upsample_linear(x: Array, factor: int, extent: Extent) -> Array:
     """Bilinear enlargement that repeats the picture's edge."""
     if factor == 1:
         return x
-    offsets = ((np.arange(factor) + 0.5) / factor - 0.5).astype(x.dtype)
-    for axis, size in zip((-3, -2), extent, strict=True):
-        trailing = (1,) * (-axis - 1)
-        index = jnp.arange(x.shape[axis]).reshape(-1, *trailing)
-        before = jnp.where(index == 0, x, jnp.roll(x, 1, axis))
-        after = jnp.where(index >= size - 1, x, jnp.roll(x, -1, axis))
-        offset = offsets.reshape(-1, *trailing)
-        shares = (np.maximum(-offset, 0), 1 - np.abs(offset), np.maximum(offset, 0))
-        parts = [s.astype(x.dtype) * jnp.expand_dims(y, axis) for s, y in zip(shares, (before, x, after), strict=True)]
-        x = (parts[0] + parts[1] + parts[2]).reshape(*x.shape[:axis], -1, *x.shape[axis + 1 :])
-    return x
+    *batch, height, width, channels = x.shape
+    offsets = (np.arange(factor) + 0.5) / factor - 0.5
+    shares = np.stack([np.maximum(-offsets, 0), 1 - np.abs(offsets), np.maximum(offsets, 0)]).astype(x.dtype)
+
+    def neighbours(x: Array, axis: int, size: Array | np.integer) -> list[Array]:
+        index = jnp.arange(x.shape[axis]).reshape(-1, *(1,) * (-axis - 1))
+        last = index >= size - 1
+        return [jnp.where(index == 0, x, jnp.roll(x, 1, axis)), x, jnp.where(last, x, jnp.roll(x, -1, axis))]
+
+    def interpolated(three: list[Array]) -> Array:
+        first, second, third = (share[:, None] * y[..., None, :] for share, y in zip(shares, three, strict=True))
+        return first + second + third
+
+    across = neighbours(x, -2, extent[1])
+    is_thin = channels <= _FEW_CHANNELS
+    rows = _across_pixels(jnp.concatenate(across, -1), shares, channels) if is_thin else interpolated(across)
+    result = interpolated(neighbours(rows.reshape(*batch, height, -1), -2, extent[0]))
+    return result.reshape(*batch, height * factor, width * factor, channels)
 
 
 def low_pass(image: Array, size: int, extent: Extent) -> Array:

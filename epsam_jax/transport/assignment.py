@@ -4,6 +4,7 @@ from typing import NamedTuple, TypedDict, Unpack
 
 import jax
 import jax.numpy as jnp
+from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from epsam_jax import compiled
@@ -45,13 +46,17 @@ class SolverOptions(TypedDict, total=False):
     """Bytes for n x m arrays. Past it the work is done in blocks of rows."""
 
 
-def _apply(problem: Problem, potential: Array, values: Array) -> Array:
+def _apply(problem: Problem, potential: Array, values: Array, dtype: DTypeLike | None = None) -> Array:
     if values.shape[:1] != potential.shape:
         raise ValueError(f"values must have a row for each of the {len(potential)} style vectors, got {values.shape}")
     columns = finite_where_unused(values, problem.style_weights).reshape(len(values), -1)
 
     def on_block(kernel: Array) -> tuple[Array, tuple[()]]:
-        return jnp.dot(kernel, columns, precision=EXACT) / row_sums(kernel)[:, None], ()
+        if dtype:
+            products = jnp.dot(kernel.astype(dtype), columns.astype(dtype), preferred_element_type=kernel.dtype)
+        else:
+            products = jnp.dot(kernel, columns, precision=EXACT)
+        return products / row_sums(kernel)[:, None], ()
 
     return problem.fold_kernel(potential)(on_block)[0].reshape(len(problem.rows), *values.shape[1:])
 
@@ -122,10 +127,12 @@ def assign(
     return _check_and_solve(content, style, eps, style if values is None else values, options)
 
 
-@compiled.jit("memory_budget")
-def _apply_solved(content: Array, style: Array, transport: Transport, values: Array, memory_budget: int) -> Array:
+@compiled.jit("memory_budget", "dtype")
+def _apply_solved(
+    content: Array, style: Array, transport: Transport, values: Array, memory_budget: int, dtype: DTypeLike | None
+) -> Array:
     problem = Problem.pose(content, style, transport.eps, None, transport.style_weights, memory_budget)
-    return _apply(problem, transport.style_potential, as_float(values))
+    return _apply(problem, transport.style_potential, as_float(values), dtype)
 
 
 def apply_transport(
@@ -135,9 +142,13 @@ def apply_transport(
     values: Float[ArrayLike, "m ..."],
     *,
     memory_budget: int = MEMORY_BUDGET,
+    dtype: DTypeLike | None = None,
 ) -> Float[Array, "k ..."]:
-    """Return A @ values without solving again. `content` may be some of the solved vectors, or new ones."""
-    return _apply_solved(as_vectors(content), as_vectors(style), transport, values, memory_budget)
+    """Return A @ values without solving again. `content` may be some of the solved vectors, or new ones.
+
+    A `dtype` such as bfloat16 rounds both factors of that product, and nothing else.
+    """
+    return _apply_solved(as_vectors(content), as_vectors(style), transport, values, memory_budget, dtype)
 
 
 @compiled.jit()

@@ -14,6 +14,7 @@ MEMORY_BUDGET = 2**31
 """Default bytes for n x m arrays: 16,384 x 16,384 vectors are the most that stay whole."""
 
 _BLOCK_BYTES = 2**23  # A block of this size stays in the processor's cache.
+_BLOCKS_PER_BUDGET = 128  # An accelerator's budget is larger, and it needs larger blocks to be kept busy.
 _NORM_FLOOR = 1e-6
 
 # A GPU rounds float32 products to ten bits by default, and 1 / eps multiplies that error.
@@ -32,7 +33,7 @@ def block_rows(n: int, m: int, memory_budget: int) -> int:
     bytes_per_row = 2 * 4 * m
     if n * bytes_per_row <= memory_budget:
         return n
-    return max(1, min(memory_budget, 2 * _BLOCK_BYTES) // bytes_per_row)
+    return max(1, min(memory_budget, max(2 * _BLOCK_BYTES, memory_budget // _BLOCKS_PER_BUDGET)) // bytes_per_row)
 
 
 def fold_rows(function: Callable[..., tuple[PyTree, PyTree]], block: int, *arrays: Array) -> tuple[Any, Any]:

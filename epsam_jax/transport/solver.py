@@ -11,7 +11,7 @@ from jaxtyping import Array
 
 from epsam_jax.transport.problem import EXACT, Problem, row_sums
 
-_FIRST_EPS = 0.03  # Smaller eps are reached in stages, each starting from the last one's potential.
+_FIRST_EPS = 0.03  # Much smaller eps are reached in stages, each starting from the last one's potential.
 _EPS_FACTOR = 4
 _MIN_STAGE_TOL = 1e-4
 _WARM_START_ERROR = 0.3  # A start that is further off than this is quicker through the stages.
@@ -78,7 +78,8 @@ def _scale(problem: Problem, potential: Array, tol: Array, max_iters: Array) -> 
 @jax.custom_jvp
 def solve(problem: Problem, start: Array | None, tol: Array, max_iters: Array) -> tuple[Array, Array]:
     """Return the style potential and the number of iterations spent on it."""
-    first_eps = jnp.maximum(problem.eps, _FIRST_EPS)
+    # A stage so near to the last would cost more iterations than it saves.
+    first_eps = jnp.where(problem.eps * _EPS_FACTOR > _FIRST_EPS, problem.eps, _FIRST_EPS)
     if start is None:
         start = jnp.zeros_like(problem.style_weights)
     else:
