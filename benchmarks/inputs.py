@@ -1,7 +1,6 @@
-"""Pictures, clips and weights for the benchmarks, made from what the package ships."""
+"""Pictures and weights for the benchmarks, made from what the package ships."""
 
 import dataclasses
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -40,18 +39,6 @@ def folder_sizes(count: int, shortest: int) -> list[tuple[int, int]]:
         long = round(short * rng.uniform(1, 1.5))
         sizes.add((short, long) if rng.uniform() < 0.25 else (long, short))
     return sorted(sizes)
-
-
-def write_pan(path: Path, size: tuple[int, int], frames: int) -> None:
-    """A clip in which everything moves, so that no frame's plan can be kept."""
-    import av
-
-    scene = np.asarray(photo(*size))
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate=25, width=size[0], height=size[1])
-        for index in range(frames):
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.roll(scene, 16 * index, 1))))
-        container.mux(stream.encode(None))
 
 
 def papers_model() -> ea.Model:

@@ -19,7 +19,7 @@ import jax
 import workloads as work
 from memory import peak_gigabytes
 
-SMALL, MEDIUM, LARGE, CLIP, HD, UHD = (256, 256), (512, 512), (1024, 1024), (640, 360), (1920, 1080), (3840, 2160)
+SMALL, MEDIUM, LARGE, HD, UHD = (256, 256), (512, 512), (1024, 1024), (1920, 1080), (3840, 2160)
 EPS = (1, 1e-2, 1e-3)
 
 WORKLOADS: dict[tuple[str, work.Size], Callable[[work.Size], work.Timings]] = {
@@ -37,7 +37,6 @@ WORKLOADS: dict[tuple[str, work.Size], Callable[[work.Size], work.Timings]] = {
     **{("MicroAST", size): work.microast for size in (MEDIUM, HD)},
     **{(f"command, {name}", MEDIUM): partial(work.command, name=name) for name in ("default", "fast")},
     ("folder of 100, default", SMALL): partial(work.folder, count=100),
-    **{(f"video of {n} frames, fast", CLIP): partial(work.video, name="fast", frames=n) for n in (20, 200)},
     **{(f"page, {name}", MEDIUM): partial(work.page, name=name) for name in ("default", "fast")},
     **{(f"training, {name}", SMALL): partial(work.training, framework=name) for name in ("PyTorch", "ours")},
 }

@@ -1,7 +1,6 @@
 """What speed.py times. A workload runs in a process of its own and yields (what, seconds)."""
 
 import dataclasses
-import importlib
 import itertools
 import os
 import shutil
@@ -65,19 +64,10 @@ def pytorch(size: Size, eps_values: tuple[float, ...]) -> Timings:
 
 
 def microast(size: Size) -> Timings:
-    import torch
+    from microast import as_batch, network
 
-    clone = Path(os.environ["MICROAST"])
-    sys.path.append(str(clone))
-    module, parts = importlib.import_module("net_microAST"), []
-    for name in ("content_encoder", "style_encoder", "modulator", "decoder"):
-        parts.append(part := getattr(module, name.split("_")[-1].title())().eval())
-        part.load_state_dict(torch.load(clone / f"models/{name}_iter_160000.pth.tar", "cpu", weights_only=True))
-    encode, encode_style, modulate, decode = parts
-    with torch.no_grad():
-        content, style = _tensor(inputs.photo(*size)), encode_style(_tensor(inputs.painting(512)))
-        filters = modulate(style)
-        yield "style encoded", warm(lambda: decode(encode(content), style, *filters, 1.0))
+    paint = network(Path(os.environ["MICROAST"]), inputs.painting(512))
+    yield "style encoded", warm(partial(paint, as_batch(inputs.photo(*size))))
 
 
 def function(size: Size, name: str, eps_values: tuple[float, ...]) -> Timings:
@@ -125,15 +115,6 @@ def folder(size: Size, count: int) -> Timings:
     samples = [ranked[count * sixth // 6] for sixth in (1, 3, 5)]
     seconds = sum(warm(partial(paint, inputs.photo(*each), style)) for each in samples)
     yield "sum of warm times", float(seconds / sum(areas[each] for each in samples) * sum(areas.values()))
-
-
-def video(size: Size, name: str, frames: int) -> Timings:
-    paint = ea.Stylizer(name)
-    style = paint.prepare_style(inputs.painting(512))
-    for count in (3, frames):  # The first one compiles.
-        inputs.write_pan(Path("clip.mp4"), size, count)
-        seconds = once(partial(paint.video, "clip.mp4", "painted.mp4", style))
-    yield "per frame", seconds / frames
 
 
 def page(size: Size, name: str) -> Timings:

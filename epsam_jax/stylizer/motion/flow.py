@@ -9,12 +9,16 @@ import numpy as np
 from PIL import Image
 
 from epsam_jax.model.scales import Dimensions
-from epsam_jax.stylizer.motion.maps import blurred, clamped, fetched, lengths, mixed, places, ramp
+from epsam_jax.stylizer.motion.maps import blurred, clamped, fetched, lengths, mixed, overhang, places, ramp, widened
 
-_VIEW_PIXELS = (2**15, 2**17)  # Within these a view has half the frame's sides.
+_VIEW_PIXELS = (2**13, 2**17)  # Within these a view has half the frame's sides.
 _VIEW_SIDES = (32, 2048)
 _NOISE = 4  # What a sensor or a codec changes, once it is blurred.
-_EVIDENCE = 0.02
+_BETTER = (1.06, 1.18)  # One flow's error over another's. Below this the other has only fitted the noise.
+_EVIDENCE_SIGMA = 7  # Wide enough for the outline of an even object to speak for its inside.
+_SLIGHT = 0.25  # A motion, or a difference between two.
+_SAMPLES, _DETAIL = 600, 2e-5
+_RIM = 8  # Here the dense flow is biased, which would add up from frame to frame.
 _CONTRASTS = (10, 50)
 _SAME, _OTHER = 0.3, 0.7  # Differences of colour, in contrasts.
 
@@ -59,12 +63,12 @@ def _dense_flow(new: View, old: View) -> np.ndarray:
 
 def _camera_flow(flow: np.ndarray, view: View) -> np.ndarray:
     """Return the affine motion that detail all over the frame shares, or rest if there is none."""
-    grid, every = places(*view.grey.shape), max(2, round(math.sqrt(view.grey.size / 600)))
-    samples = np.s_[every // 2 :: every, every // 2 :: every]
-    has_detail = cv2.cornerMinEigenVal(view.grey, 7)[samples] > 2e-5
+    grid, every = places(*view.grey.shape), max(2, round(math.sqrt(view.grey.size / _SAMPLES)))
+    samples = np.s_[_RIM:-_RIM:every, _RIM:-_RIM:every]
+    has_detail = cv2.cornerMinEigenVal(view.grey, 7)[samples] > _DETAIL
     starts, ends = grid[samples][has_detail], (grid + flow)[samples][has_detail]
     if len(starts) > 5:
-        matrix, agrees = cv2.estimateAffine2D(starts, ends, ransacReprojThreshold=0.25)
+        matrix, agrees = cv2.estimateAffine2D(starts, ends, ransacReprojThreshold=_SLIGHT)
         if matrix is not None and cv2.contourArea(cv2.convexHull(starts[agrees.ravel() > 0])) > view.grey.size / 5:
             return cv2.transform(grid, matrix) - grid
     return np.zeros_like(flow)
@@ -74,15 +78,16 @@ def _flow(new: View, old: View) -> np.ndarray:
     """Follow the camera wherever that explains the frame as well: in even areas the dense flow wanders."""
     dense = _dense_flow(new, old)
     camera = _camera_flow(dense, new)
+    was_seen = widened(overhang(camera), 2) < 0.1  # No flow explains what has just come into the frame.
 
     def errors(flow: np.ndarray) -> np.ndarray:
-        return blurred(lengths(fetched(old.colours, flow) - new.colours), 4)
+        return blurred(was_seen * lengths(fetched(old.colours, flow) - new.colours), _EVIDENCE_SIGMA) + 0.1
 
     rest = np.zeros_like(dense)
     by_rest, by_camera, by_dense = map(errors, (rest, camera, dense))
-    if np.log((by_rest + 0.5) / (by_camera + 0.5)).mean() < _EVIDENCE:  # Noise alone is fitted by a slight motion.
+    if np.median(by_rest / by_camera) < _BETTER[0] and np.abs(camera).max() < _SLIGHT:
         camera, by_camera = rest, by_rest
-    return mixed(camera, dense, ramp(by_camera / (by_dense + 0.5), 1.0, 1.4))
+    return mixed(camera, dense, ramp(by_camera / by_dense, *_BETTER))
 
 
 def _inverse(offset: np.ndarray) -> np.ndarray:

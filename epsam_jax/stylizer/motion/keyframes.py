@@ -65,8 +65,8 @@ def _passage(key: Key, frames: list[_Frame], paint: Painter) -> tuple[Key, int, 
     onward, backward = _tracks_to_next_key(key, views, [frame.step for frame in frames if frame.step])
     count = len(onward)
     end = next_key(key, onward[-1], count, views[count - 1], lambda: paint(frames[count - 1].picture))
-    layers = (between(views[i], (key, end), (onward[i], backward[i]), (i + 1) / count) for i in range(count - 1))
-    return end, count, itertools.chain(layers, [end.layers])
+    layers = (between(views[i], (key, end), (onward[i], backward[i]), i + 1, count) for i in range(count - 1))
+    return end, count, itertools.chain(layers, [end.paint.layers])
 
 
 def carry_paint(

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from epsam_jax.stylizer.motion.flow import View
-from epsam_jax.stylizer.motion.maps import fetched, lengths, mixed, ramp, stretched, widened
+from epsam_jax.stylizer.motion.maps import doubled, fetched, lengths, mixed, places, ramp, sampled, stretched, widened
 from epsam_jax.stylizer.motion.tracks import Track
 
 Layers = Sequence[np.ndarray]
@@ -16,20 +16,40 @@ Layers = Sequence[np.ndarray]
 
 # Paint is worn out by any of these, or by a part of each.
 _LIFE_FRAMES, _LIFE_RESAMPLINGS, _LIFE_STRAIN = 48, 8, 0.4
+_RENEWAL_FRAMES = 32  # In fewer frames only a share of the worn paint is renewed, or the picture would pop.
 _PATCH = 12  # Pixels of a view that are repainted together.
-_DISSOLVE = 0.4  # The share of the way between two key frames in which a patch changes.
+_DISSOLVE_FRAMES = 16  # In which a patch changes, if the key frames are that far apart.
+
+
+class Paint:
+    """Layers that can be moved. Interpolating them cubically at their own size would make fine strokes shimmer."""
+
+    def __init__(self, layers: Layers) -> None:
+        self.layers = layers
+
+    @functools.cached_property
+    def _doubled(self) -> Layers:
+        return [doubled(layer) for layer in self.layers]
+
+    def at(self, offset: np.ndarray) -> Layers:
+        if not self.layers or not offset.any():
+            return self.layers
+        shape = self.layers[0].shape
+        scale = np.diag([shape[1] / offset.shape[1], shape[0] / offset.shape[0]])
+        ends = 2 * (places(*shape[:2]) + stretched(cv2.transform(offset, scale), shape))
+        return [sampled(layer, ends, cv2.INTER_CUBIC) for layer in self._doubled]
 
 
 class Key(NamedTuple):
-    layers: Layers
+    paint: Paint
     colours: np.ndarray
-    """The view that they were painted for."""
+    """The view that it was painted for."""
     wear: np.ndarray
     """0 is fresh and 1 worn out."""
 
 
 def fresh_key(layers: Layers, view: View) -> Key:
-    return Key(layers, view.colours, np.zeros(view.grey.shape, np.float32))
+    return Key(Paint(layers), view.colours, np.zeros(view.grey.shape, np.float32))
 
 
 @functools.lru_cache(4)
@@ -37,15 +57,6 @@ def _turns(height: int, width: int) -> np.ndarray:
     """Return the order, in 0..1, in which patches are repainted. All at once would pop, or show double."""
     knots = np.random.default_rng(0).random((height // _PATCH + 2, width // _PATCH + 2), np.float32)
     return ramp(stretched(knots, (height, width)), 0.15, 0.85)
-
-
-def _carried(layers: Layers, offset: np.ndarray) -> Layers:
-    if not layers or not offset.any():
-        return layers
-    shape = layers[0].shape
-    scale = np.diag([shape[1] / offset.shape[1], shape[0] / offset.shape[0]])
-    offset = stretched(cv2.transform(offset, scale), shape)
-    return [fetched(layer, offset, cv2.INTER_CUBIC) for layer in layers]
 
 
 def _mixed_layers(first: Layers, second: Layers, share: np.ndarray) -> Layers:
@@ -57,12 +68,13 @@ def next_key(last: Key, track: Track, frames: int, view: View, paint: Callable[[
     has_moved = ramp(lengths(track.offset), 0, 0.1)
     wear = fetched(last.wear, track.offset) + track.strain / _LIFE_STRAIN
     wear += has_moved * (1 / _LIFE_RESAMPLINGS + frames / _LIFE_FRAMES)
-    is_spent = (track.misfit > 0.3) | (wear > 0.6 + 0.4 * _turns(*wear.shape))
-    layers, colours = _carried(last.layers, track.offset), fetched(last.colours, track.offset)
+    need = wear + 0.4 * _turns(*wear.shape)
+    is_spent = (track.misfit > 0.3) | (need > max(1, np.quantile(need, max(0, 1 - frames / _RENEWAL_FRAMES))))
+    layers, colours = last.paint.at(track.offset), fetched(last.colours, track.offset)
     if not is_spent.any():
-        return Key(layers, colours, wear)
+        return Key(Paint(layers), colours, wear)
     fresh = np.clip(widened(is_spent.astype(np.float32), 3), 0, 1)
-    return Key(_mixed_layers(layers, paint(), fresh), mixed(colours, view.colours, fresh), wear * (1 - fresh))
+    return Key(Paint(_mixed_layers(layers, paint(), fresh)), mixed(colours, view.colours, fresh), wear * (1 - fresh))
 
 
 def _spread(pixels: np.ndarray, power: float) -> np.ndarray:
@@ -77,13 +89,14 @@ def _touched_up(layer: np.ndarray, view: View, missing: np.ndarray) -> np.ndarra
     return cv2.add(layer, stretched(change, layer.shape), dtype=cv2.CV_8U)
 
 
-def between(view: View, keys: tuple[Key, Key], tracks: tuple[Track, Track], progress: float) -> Layers:
-    """Return the paint of a frame that is `progress` of the way from one key frame to the next."""
+def between(view: View, keys: tuple[Key, Key], tracks: tuple[Track, Track], index: int, frames: int) -> Layers:
+    """Return the paint of the frame `index` after a key frame, where the next is `frames` after it."""
     before, after = tracks
     turns = fetched(_turns(*view.grey.shape), before.offset)
-    share = np.clip((progress - turns * (1 - _DISSOLVE)) / _DISSOLVE, 0, 1)
+    dissolve = min(frames, _DISSOLVE_FRAMES)
+    share = np.clip((index - turns * (frames - dissolve)) / dissolve, 0, 1)
     share = np.clip(share + widened(before.misfit, 2) - widened(after.misfit, 2), 0, 1)
-    first, second = (_carried(key.layers, track.offset) for key, track in zip(keys, tracks, strict=True))
+    first, second = (key.paint.at(track.offset) for key, track in zip(keys, tracks, strict=True))
     layers = _mixed_layers(first, second, share)
 
     # What neither key frame saw is too small to be worth a third, but it must show.

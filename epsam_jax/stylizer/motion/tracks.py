@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from epsam_jax.stylizer.motion.flow import View
-from epsam_jax.stylizer.motion.maps import clamped, fetched, lengths, places, stretched
+from epsam_jax.stylizer.motion.maps import clamped, fetched, overhang, stretched
 
 _STRAIN_UNSEEN, _STRAIN_SMEARED = 0.2, 0.7  # Logarithms of the factor by which strokes grow or shrink.
-_MARGIN = 3  # Pixels of a view beyond the key frame's edge for which its mirror image will do.
+_MARGIN = 1.5  # Pixels of a view beyond the key frame's edge for which its mirror image will do.
 _GAP_SIDE = 1 / 8  # Of the short side.
 
 
@@ -29,12 +29,6 @@ def _strain(offset: np.ndarray) -> np.ndarray:
     return stretched(np.log(np.maximum(even + uneven, 1 / np.maximum(even - uneven, 0.2))), offset.shape)
 
 
-def _overhang(offset: np.ndarray) -> np.ndarray:
-    """Return how far beyond the key frame's edge each offset ends."""
-    grid = places(*offset.shape[:2])
-    return lengths(grid + offset - clamped(grid, offset))
-
-
 def follow(last: Track | None, flow: np.ndarray, view: View, key_colours: np.ndarray) -> Track:
     """Extend a track to `view`, whose `flow` leads to the frame of `last`, or else to the key frame itself."""
     offset = flow + clamped(last.offset, flow) if last else flow
@@ -43,7 +37,7 @@ def follow(last: Track | None, flow: np.ndarray, view: View, key_colours: np.nda
     misfit = np.maximum(view.mismatch(fetched(key_colours, offset)), smear)
     if view.pinned is not None:
         misfit = np.maximum(misfit, 1.5 * np.abs(view.pinned - clamped(view.pinned, offset)))
-    return Track(offset, strain, np.minimum(np.maximum(misfit, _overhang(offset) / _MARGIN), 3))
+    return Track(offset, strain, np.minimum(np.maximum(misfit, overhang(offset) / _MARGIN), 3))
 
 
 def leave_a_gap(before: Track, after: Track) -> bool:
