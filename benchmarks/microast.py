@@ -1,5 +1,6 @@
 """MicroAST (AAAI 2023), from a clone of github.com/EndyWon/MicroAST."""
 
+import functools
 import importlib
 import sys
 from collections.abc import Callable
@@ -15,14 +16,19 @@ def as_batch(image: Image.Image) -> torch.Tensor:
     return torch.from_numpy(inputs.as_array(image)).permute(2, 0, 1)[None].contiguous()
 
 
-def network(clone: Path, painting: Image.Image) -> Callable[[torch.Tensor], torch.Tensor]:
-    """Return the authors' network with their weights, and the painting encoded."""
+@functools.cache
+def _parts(clone: Path) -> list[torch.nn.Module]:
     sys.path.append(str(clone))
     module, parts = importlib.import_module("net_microAST"), []
     for name in ("content_encoder", "style_encoder", "modulator", "decoder"):
         parts.append(part := getattr(module, name.split("_")[-1].title())().eval().requires_grad_(False))
         part.load_state_dict(torch.load(clone / f"models/{name}_iter_160000.pth.tar", "cpu", weights_only=True))
-    encode, encode_style, modulate, decode = parts
+    return parts
+
+
+def network(clone: Path, painting: Image.Image) -> Callable[[torch.Tensor], torch.Tensor]:
+    """Return the authors' network with their weights, and the painting encoded."""
+    encode, encode_style, modulate, decode = _parts(clone)
     filters = modulate(style := encode_style(as_batch(painting)))
     return lambda content: decode(encode(content), style, *filters, 1.0)
 

@@ -19,7 +19,7 @@ from epsam_jax.errors import InputError, import_extra
 from epsam_jax.files import PathLike
 from epsam_jax.media.reading import ImageLike, as_image
 from epsam_jax.media.video import OnFrame, map_video
-from epsam_jax.model.methods import METHODS, Method, as_method
+from epsam_jax.model.methods import METHODS, as_method
 from epsam_jax.model.model import Model
 from epsam_jax.model.pipeline import check_abstraction, with_method
 from epsam_jax.model.variant import Knobs
@@ -71,16 +71,11 @@ def _as_list(value: object) -> list:
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _name_of(method: Method) -> str | None:
-    return next((name for name, known in METHODS.items() if known == method), None)
-
-
 def _suited_method(model: Model, method: str | None) -> Model:
     architecture = model.architecture
     if method is not None and as_method(method) != architecture.method and method not in architecture.other_methods:
-        offered = (
-            ", ".join(filter(None, [_name_of(architecture.method), *architecture.other_methods])) or "only its own"
-        )
+        own = [name for name, known in METHODS.items() if known == architecture.method]
+        offered = ", ".join([*own, *architecture.other_methods]) or "only its own"
         raise InputError(f"method {method}: this model's decoder was not trained for it; it offers {offered}")
     return with_method(model, method)
 
@@ -95,9 +90,8 @@ class Stylizer:
         name, model = ("", model) if isinstance(model, Model) else (os.fspath(model), load_model(model))
         model.require_decoder(f"model {name}".strip())
         self._name = SHIPPED[name].stem if name in SHIPPED else None  # What "default" stands for can change.
-        self._method = (
-            _name_of(as_method(method)) if method and as_method(method) != model.architecture.method else None
-        )
+        is_own = method is None or as_method(method) == model.architecture.method
+        self._method = None if is_own else method
         self._device = device
         self.model = jax.device_put(_suited_method(model, method), device or jax.local_devices()[0])
         encoding = [x for path, x in flatten_dict(model.params).items() if "encoder" in path or "keys" in path]
@@ -111,8 +105,9 @@ class Stylizer:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A chosen device serves again if this process has it."""
-        devices = [*jax.local_devices(), *jax.local_devices(backend="cpu")]
-        device = next((x for x in devices if (x.platform, x.id) == state["_device"]), None)
+        place = state["_device"]
+        devices = jax.local_devices(backend="cpu" if place and place[0] == "cpu" else None)
+        device = next((x for x in devices if (x.platform, x.id) == place), None)
         vars(self).update(state, _device=device, model=jax.device_put(state["model"], device or devices[0]))
 
     @checked()

@@ -64,6 +64,13 @@ def test_like_knows_a_model_by_its_weights(stylize, change, code, message):
     assert code or read_record("b.png")["model"] == "fast"
 
 
+def test_like_takes_the_method(stylize):
+    assert stylize("--model", "multilevel", "--method", "adain", "--strength", 0, "--output", "a.png")[0] == 0
+    for more, method in (((), "adain"), (("--method", "epsam"), None)):
+        assert stylize("--like", "a.png", *more, "--output", "b.png")[0] == 0
+        assert read_record("b.png")["method"] == method
+
+
 def test_several_seeds_and_abstractions_write_a_picture_each_and_a_sheet(stylize):
     assert stylize(*FAST, "--strength", 0, "--abstraction", 0, 0.5, "--seed", 3, 1, 3, 2, "--output", "out")[0] == 0
     names = {

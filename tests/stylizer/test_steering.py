@@ -2,6 +2,7 @@
 
 import pickle
 
+import jax
 import numpy as np
 import pytest
 from PIL import Image
@@ -122,7 +123,7 @@ def test_a_batch_blends_and_stretches_once(painter, style, monkeypatch):
 
 def test_a_stylizer_and_its_styles_survive_pickling(painter, style):
     expected = painter(PHOTO, style, size=64, style_mask=LEFT)
-    twin, twin_style = pickle.loads(pickle.dumps((painter, style)))
+    twin, twin_style = pickle.loads(pickle.dumps((painter.on(jax.local_devices()[0]), style)))
     result = twin(PHOTO, twin_style, size=64, style_mask=LEFT)
     assert result == expected and result.record == expected.record
 
