@@ -166,16 +166,21 @@ class Actions:
             drawing, brush = as_drawing(read_mask(path).image), self._page.controls[name]
         yield {brush: values[brush] | {"mask": drawing}}
 
+    def _with_model(self, model: str, method: str | None = None, abstraction: float | None = None) -> Values:
+        architecture = self._painter.architecture(model)
+        return {self._page.model_menu: model} | self._set(
+            model=model,
+            method=gr.update(**method_menu(architecture, method)),
+            abstraction=own_abstraction(architecture) if abstraction is None else abstraction,
+        )
+
     def choose_model(self, values: Values) -> Iterator[Values]:
-        architecture = self._painter.architecture(values[self._page.controls["model"]])
-        yield self._set(abstraction=own_abstraction(architecture), method=gr.update(**method_menu(architecture)))
+        is_new = (model := values[self._page.model_menu]) != values[self._page.controls["model"]]
+        yield self._with_model(model) if is_new else {}
 
     def take_settings(self, values: Values) -> Iterator[Values]:
-        served = self._page.models[0]
+        served = self._page.served
         with self._shelf.opened(values[EVENT]) as path:
             taken, words = settings_like(path, served, self._painter.stylizer(served).maker["weights"])
-        architecture = self._painter.architecture(taken["model"])
-        taken["method"] = gr.update(**method_menu(architecture, taken["method"]))
-        if taken["abstraction"] is None:
-            taken["abstraction"] = own_abstraction(architecture)
-        yield self._set(**taken) | {self._page.taken: views.hint(words)}
+        model = self._with_model(taken["model"], taken["method"], taken["abstraction"])
+        yield self._set(**taken) | model | {self._page.taken: views.hint(words)}

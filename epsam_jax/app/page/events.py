@@ -49,6 +49,6 @@ def connect(blocks: gr.Blocks, page: Layout, actions: Actions) -> None:
         for brush in brushes:
             on(controls[brush].upload, partial(actions.load_mask, brush), [controls[brush]], [controls[brush]])
 
-    model = controls["model"]
-    on(model.input, actions.choose_model, [model], [controls["abstraction"], controls["method"]])
-    on(page.like.upload, actions.take_settings, [], [*everything, page.taken])
+    menu = page.model_menu
+    on(menu.input, actions.choose_model, [menu, controls["model"]], [*everything, menu])
+    on(page.like.upload, actions.take_settings, [], [*everything, menu, page.taken])

@@ -1,5 +1,6 @@
 """Where everything stands: a stage that stays in view, and a panel of controls."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ def method_menu(architecture: Architecture, method: str | None = None) -> dict[s
 
 class Layout:
     def __init__(self, shelf: Shelf, model: str, architecture: Architecture) -> None:
-        self._shelf, self.models = shelf, list(dict.fromkeys([model, *SHIPPED]))
+        self._shelf, self.served = shelf, model
         self._first = {"abstraction": own_abstraction(architecture), "share": 0.5}
         for box, path in (("content", examples.CONTENT), ("style", examples.STYLE), ("second_style", None)):
             self._first |= picture_values(shelf, box, shelf.add(path, str(path)) if path else None)
@@ -108,14 +109,16 @@ class Layout:
                 self._brush("second_style_mask", "Part of it", "Brush the part of the second painting to take from.")
 
     def _output_tab(self, architecture: Architecture) -> None:
+        menu = functools.partial(gr.Dropdown, filterable=False, min_width=120)
         with gr.Tab("Output"):
             with gr.Row():
                 size = gr.Textbox(label="Short side, in pixels", placeholder="full size", max_lines=1, min_width=120)
-                suffix = gr.Dropdown(_FORMATS, label="Picture format", filterable=False, min_width=120)
+                suffix = menu(_FORMATS, label="Picture format")
             with gr.Row():
-                models = gr.Dropdown(self.models, label="Model", filterable=False, min_width=120)
-                method = gr.Dropdown(**method_menu(architecture), label="Method", filterable=False, min_width=120)
-            self.controls |= {"size": size, "suffix": suffix, "model": models, "method": method}
+                self.model_menu = menu(list(dict.fromkeys([self.served, *SHIPPED])), label="Model", interactive=True)
+                method = menu(**method_menu(architecture), label="Method")
+            # The model follows its menu together with its own settings, or it would first paint with the last one's.
+            self.controls |= {"size": size, "suffix": suffix, "model": gr.State(self.served), "method": method}
             self.command = widgets.display("command", script=views.COPY)
             self.like = widgets.file_button("like", "Take the settings of an earlier result")
             self.taken = widgets.display("taken", views.hint("Every saved picture remembers them."), live="polite")

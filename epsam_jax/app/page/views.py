@@ -1,5 +1,6 @@
 """The markup of what the page reports. Whatever comes from the user is escaped here."""
 
+import re
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
@@ -54,8 +55,8 @@ def save_label(order: Order) -> str:
 
 
 def notice(error: Exception) -> str:
-    message = str(error)
-    return f'<p class="shown">{escape(message[:1].upper() + message[1:])}</p>'
+    message = re.sub(r"^(cannot|the|size) ", lambda word: word[0].title(), str(error))  # A file's name keeps its case.
+    return f'<p class="shown">{escape(message)}</p>'
 
 
 def hint(text: str) -> str:
