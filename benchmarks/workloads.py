@@ -134,6 +134,7 @@ def page(size: Size, name: str) -> Timings:
         tab = driver.chromium.launch(executable_path=shutil.which("chromium"), args=offline).new_page()
         tab.set_default_timeout(120_000)
         tab.goto(str(server.local_url))
+        tab.wait_for_selector("#result .painted")
 
         def move() -> None:
             old = tab.locator("#result .painted").get_attribute("src")

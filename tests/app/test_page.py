@@ -182,6 +182,9 @@ def test_a_large_photograph_is_saved_at_full_size_with_progress_and_can_be_stopp
     path = download(tab, save, tmp_path)
     assert path.name == "harbour_church_at_auvers.png" and ea.read_image(path).size == (1200, 1600)
     expect(tab.locator("#status")).to_contain_text(f"Result, 1200 {TIMES} 1600")
+    expect(tab.locator("#saving")).to_contain_text(path.name)
+    type_in(tab, "seed", "1")
+    expect(tab.locator("#saving")).to_be_empty()
 
 
 def test_a_comparison_shows_five_whole_pictures_and_picking_selects(tab, tmp_path):

@@ -98,7 +98,10 @@ class Actions:
     def paint(self, values: Values) -> Iterator[Values]:
         page, visit = self._page, values[self.visit]
         try:
-            order = visit.preview = self._order(values)
+            order = self._order(values)
+            if order != visit.preview and not visit.is_saving:
+                yield {page.saving: ""}  # What was saved is no longer what is shown.
+            visit.preview = order
             knob = visit.compared_knob
             if any(order.but(**{knob: getattr(other, knob)}) != other for other in visit.compared.values()):
                 visit.compared = {}
@@ -142,6 +145,8 @@ class Actions:
         except InputError:
             yield self._saving("")
             raise
+        finally:
+            visit.is_saving = False
         can_show = order.preview == visit.preview and order.suffix != ".tif"  # Few browsers show TIFF.
         yield self._saving(views.saved(self._shelf.result_path(order))) | (self._shown(order) if can_show else {})
 

@@ -33,10 +33,10 @@ def connect(blocks: gr.Blocks, page: Layout, actions: Actions) -> None:
         more = {"trigger_mode": "always_last", "show_progress": "hidden", "api_visibility": "private"} | more
         gr.on(triggers, in_words, {*reads, actions.visit}, [*writes, page.notice], **more)
 
-    stage = [page.result, page.status, page.save]
+    stage = [page.result, page.status, page.save, page.saving]
     changes = [control.blur if name == "size" else control.change for name, control in controls.items()]
     on([blocks.load, controls["size"].submit, *changes], actions.paint, everything, [*stage, page.strip, page.command])
-    on(page.save.click, actions.save, everything, [*stage, page.stop, page.saving], trigger_mode="once")
+    on(page.save.click, actions.save, everything, [*stage, page.stop], trigger_mode="once")
     on(page.stop.click, actions.stop, [], [])
     on(page.strip.select, actions.pick, [], [controls[name] for name in KNOBS])
     for name in (name for name, knob in KNOBS.items() if knob.compared):

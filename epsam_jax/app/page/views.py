@@ -25,7 +25,7 @@ _PLAYED = (".mp4", ".mov", ".webm")
 
 
 def _dimensions(size: tuple[int, int]) -> str:
-    return "{} \N{MULTIPLICATION SIGN} {}".format(*size)
+    return "{}\xa0\N{MULTIPLICATION SIGN}\xa0{}".format(*size)
 
 
 def _download(path: Path, text: str = "") -> str:
@@ -85,5 +85,6 @@ def saved(path: Path) -> str:
 
 def command(order: Order) -> str:
     masks = f" It needs these masks there too: {', '.join(map(_download, order.masks))}" if order.masks else ""
+    words = re.sub(r"--[a-z-]+", r"<span>\g<0></span>", escape(order.command))
     return f"""<div class="head"><b>The same as a command</b><button class="chip">Copy</button></div>
-    <pre>{escape(order.command)}</pre><p class="hint">Run it in the folder that holds your pictures.{masks}</p>"""
+    <pre>{words}</pre><p class="hint">Run it in the folder that holds your pictures.{masks}</p>"""
