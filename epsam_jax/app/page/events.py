@@ -35,7 +35,8 @@ def connect(blocks: gr.Blocks, page: Layout, actions: Actions) -> None:
 
     stage = [page.result, page.status, page.save, page.saving]
     changes = [control.blur if name == "size" else control.change for name, control in controls.items()]
-    on([blocks.load, controls["size"].submit, *changes], actions.paint, everything, [*stage, page.strip, page.command])
+    gr.on([controls["size"].submit, *changes], None, None, page.changed, js="() => `${Math.random()}`")
+    on([blocks.load, page.changed.apply], actions.paint, everything, [*stage, page.strip, page.command])
     on(page.save.click, actions.save, everything, [*stage, page.stop], trigger_mode="once")
     on(page.stop.click, actions.stop, [], [])
     on(page.strip.select, actions.pick, [], [controls[name] for name in KNOBS])

@@ -78,6 +78,9 @@ class Layout:
             self.controls[name] = widgets.brush(name, hint, self._first[name])
 
     def _stage(self) -> None:
+        self.changed = widgets.settler("changed")
+        # The model follows its menu together with its own settings, or it would first paint with the last one's.
+        self.controls["model"] = widgets.settler("model", self.served)
         self.result = widgets.display("result")
         self.strip = widgets.display("strip", script=views.PICK)
         self.notice = widgets.display("notice", live="assertive")
@@ -117,8 +120,7 @@ class Layout:
             with gr.Row():
                 self.model_menu = menu(list(dict.fromkeys([self.served, *SHIPPED])), label="Model", interactive=True)
                 method = menu(**method_menu(architecture), label="Method")
-            # The model follows its menu together with its own settings, or it would first paint with the last one's.
-            self.controls |= {"size": size, "suffix": suffix, "model": gr.State(self.served), "method": method}
+            self.controls |= {"size": size, "suffix": suffix, "method": method}
             self.command = widgets.display("command", script=views.COPY)
             self.like = widgets.file_button("like", "Take the settings of an earlier result")
             self.taken = widgets.display("taken", views.hint("Every saved picture remembers them."), live="polite")

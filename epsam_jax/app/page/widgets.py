@@ -42,6 +42,11 @@ def display(name: str, value: str = "", script: str = "", live: str = "off") -> 
     return gr.HTML(value, html_template=markup, js_on_load=script, elem_id=name, apply_default_css=False)
 
 
+def settler(name: str, value: str = "") -> gr.HTML:
+    """Holds a value unseen. Its event `apply` comes once that has stopped changing."""
+    return _widget(name, "", ["settle"], value)
+
+
 def _chooser(label: str) -> str:
     return f'<input type="file" class="unseen" aria-label="{label}">'
 
