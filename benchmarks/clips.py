@@ -45,6 +45,12 @@ def with_noise(frames: Iterable[np.ndarray]) -> list[np.ndarray]:
     return [np.rint(frame + rng.normal(0, 1.5, frame.shape)).clip(0, 255).astype(np.uint8) for frame in frames]
 
 
+def changes_of_light(scene: np.ndarray) -> dict[str, list[np.ndarray]]:
+    """Return short clips that begin with two calm frames."""
+    fade = [(scene * share).astype(np.uint8) for share in (0.75, 0.5, 0.25, 0, 0.25, 0.5, 0.75, 1)]
+    return {"fade out and in": [scene, scene, *fade], "flash": [scene, scene, scene // 3 + 170, scene]}
+
+
 def sudden_changes(size: Size) -> dict[str, list[np.ndarray]]:
     """Return short clips that begin with two calm frames."""
     scene, other = (next(camera_move(photo, size, 1)) for photo in ("coffee", "astronaut"))
@@ -57,8 +63,6 @@ def sudden_changes(size: Size) -> dict[str, list[np.ndarray]]:
     changes = {
         "an object crosses in five frames": [*crossed, scene],
         "cut": [other],
-        "fade": [(scene * share).astype(np.uint8) for share in (0.8, 0.6, 0.4, 0.2, 0)],
-        "flash": [scene // 3 + 170, scene],
         "title": [titled],
     }
     return {name: [scene, scene, *frames] for name, frames in changes.items()}

@@ -116,16 +116,21 @@ class Benchmark:
             if self._wanted(path.name):
                 self._motion_rows(path.name, path)
 
+    def _lag_row(self, name: str, frames: Frames, expected: Iterable[np.ndarray]) -> None:
+        if self._wanted(name):
+            results = list(map(np.asarray, self._stylizer.frames(frames, self._style)))
+            steps = zip(results[1:], itertools.pairwise(expected), itertools.pairwise(frames), strict=True)
+            lags = [lag(x, new, old, (a != b).any(-1)) for x, (old, new), (a, b) in steps if (a != b).any()]
+            print(f"| {name} | {max(lags):.2f} |", flush=True)
+
     def changes(self) -> None:
         print("\n| Change | Lag of the worst frame |\n|---|---|")
         for name, frames in clips.sudden_changes(SIZE).items():
-            if not self._wanted(name):
-                continue
-            results = list(map(np.asarray, self._stylizer.frames(frames, self._style)))[2:]
-            stills = itertools.pairwise(map(self._still, frames[1:]))
-            changed = ((old != new).any(-1) for old, new in itertools.pairwise(frames[1:]))
-            lags = [lag(x, new, old, part) for x, (old, new), part in zip(results, stills, changed, strict=True)]
-            print(f"| {name} | {max(lags):.2f} |", flush=True)
+            self._lag_row(name, frames, map(self._still, frames))
+        scene = next(clips.camera_move("coffee", SIZE, 1))
+        lit_stills = clips.changes_of_light(self._still(scene))
+        for name, frames in clips.changes_of_light(scene).items():
+            self._lag_row(name, frames, lit_stills[name])
 
     def stillness(self) -> None:
         if self._wanted("still"):

@@ -236,7 +236,7 @@ class Stylizer:
         strength: float = 1.0,
         **controls: Unpack[Controls],
     ) -> Iterator[Image.Image]:
-        """Paint consecutive frames with strokes that move with the scene. It reads up to 48 frames ahead."""
+        """Paint consecutive frames with strokes that move with the scene. It reads some way ahead."""
         return self._frame_painter(style, eps, size, strength, controls)(iter(frames))
 
     @checked()

@@ -19,6 +19,11 @@ _LOOK_AHEAD_PIXELS = 2**27
 Painter = Callable[[Image.Image], Layers]
 
 
+def look_ahead(picture: Image.Image) -> int:
+    """Return how many frames of this size may wait."""
+    return min(LOOK_AHEAD, _LOOK_AHEAD_PIXELS // math.prod(picture.size))
+
+
 class _Frame(NamedTuple):
     picture: Image.Image
     view: View
@@ -79,7 +84,7 @@ def carry_paint(
 
     def moving_frames() -> list[_Frame]:
         """Read ahead, but not beyond the scene."""
-        room = min(horizon, _LOOK_AHEAD_PIXELS // math.prod(waiting[0].picture.size))
+        room = min(horizon, look_ahead(waiting[0].picture))
         while len(waiting) < room and not _begins_scene(waiting[-1]) and (frame := next(frames, None)):
             waiting.append(frame)
         return [frame for frame in waiting if frame.step]

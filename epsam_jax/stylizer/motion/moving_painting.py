@@ -1,5 +1,6 @@
 """A video from end to end: its layers move with the scene, and its masks and transparency are each frame's own."""
 
+import collections
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -9,6 +10,7 @@ from epsam_jax.model.model import Model
 from epsam_jax.model.variant import Knobs
 from epsam_jax.stylizer.controls import Finish, Region
 from epsam_jax.stylizer.motion.keyframes import carry_paint
+from epsam_jax.stylizer.motion.light import Light, with_light
 from epsam_jax.stylizer.motion.paint import Layers
 from epsam_jax.stylizer.prepared import PreparedContent
 from epsam_jax.stylizer.render import Overlay, paint_layers
@@ -27,7 +29,14 @@ def render_frames(
         content = prepared(picture)
         return paint_layers(content, overlay(content.size).regions, [knobs])[0]
 
+    lights = collections.deque[Light]()
+
+    def noting_light() -> Iterator[Image.Image]:
+        for picture, light in with_light(pictures):
+            lights.append(light)
+            yield picture
+
     protect = next((region.protect.stretched for region in regions if region.protect), None)
-    for picture, layers in carry_paint(pictures, paint, protect):
-        content = prepared(picture)
-        yield overlay(content.size).lay(content.canvas(content.size), layers)
+    for picture, layers in carry_paint(noting_light(), paint, protect):
+        content, light = prepared(picture), lights.popleft()
+        yield overlay(content.size).lay(content.canvas(content.size), [light.on(layer) for layer in layers])
