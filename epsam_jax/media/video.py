@@ -75,18 +75,21 @@ def first_frame(source: Path) -> Image.Image:
 
 def _mapped(clip: Clip, function: FrameFunction, on_frame: OnFrame) -> Iterator[Any]:
     """Sound waits with the frames that `function` has read ahead, so that the file keeps its order."""
-    waiting: collections.deque[Any] = collections.deque()
+    waiting, sizes, blank = collections.deque[Any](), collections.deque[tuple[int, int]](), Image.new("RGB", (0, 0))
 
     def pictures() -> Iterator[Image.Image]:
         for part in clip.parts:
-            waiting.append(part)
             if isinstance(part, Frame):
+                waiting.append(part._replace(picture=blank))  # `function` may hold its own copy.
+                sizes.append(part.picture.size)
                 yield part.picture
+            else:
+                waiting.append(part)
 
     for picture in function(pictures()):
         while not isinstance(part := waiting.popleft(), Frame):
             yield part
-        on_frame(clip.frames, part.picture.size)
+        on_frame(clip.frames, sizes.popleft())
         yield part._replace(picture=picture)
     yield from waiting
 

@@ -51,6 +51,7 @@ def test_a_sprite_leaves_no_trail(tmp_path, suffix):
     pixels[2] = (*COLOURS[0], 255)
     for index in (0, 1, 3):
         pixels[index, :, 8 * index : 8 * index + 8] = (*COLOURS[1], 255)
+    pixels[0, 8, 4] = 0  # Some releases of libwebp would call a file of rectangles opaque.
     pictures, _ = read(copied(write(tmp_path / "in.webp", list(map(Image.fromarray, pixels))), suffix))
     assert np.array_equal(np.stack(pictures)[..., 3], pixels[..., 3])
 

@@ -69,7 +69,7 @@ def next_key(last: Key, track: Track, frames: int, view: View, paint: Callable[[
     wear = fetched(last.wear, track.offset) + track.strain / _LIFE_STRAIN
     wear += has_moved * (1 / _LIFE_RESAMPLINGS + frames / _LIFE_FRAMES)
     need = wear + 0.4 * _turns(*wear.shape)
-    is_spent = (track.misfit > 0.3) | (need > max(1, np.quantile(need, max(0, 1 - frames / _RENEWAL_FRAMES))))
+    is_spent = (track.misfit > 0.3) | (need > max(1, np.quantile(need, max(0, 1 - (frames + 2) / _RENEWAL_FRAMES))))
     layers, colours = last.paint.at(track.offset), fetched(last.colours, track.offset)
     if not is_spent.any():
         return Key(Paint(layers), colours, wear)
