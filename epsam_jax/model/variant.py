@@ -73,6 +73,8 @@ class Content(NamedTuple):
     keys: Float[Array, "rows columns k"]
     weights: Float[Array, "rows columns"]
     moments: LevelMoments
+    places: Int[Array, "rows columns 2"] | None = None
+    """If given, the cells are a sample of the variant's `content_cells`, and these are their places."""
 
 
 class Solution(NamedTuple):
@@ -122,6 +124,11 @@ class Variant(abc.ABC):
     @property
     def style_cells(self) -> int:
         return self.architecture.style_cells
+
+    @property
+    def content_cells(self) -> int:
+        """If positive, `solve` reads only a sample of this many of the photograph's cells."""
+        return 0
 
     def scales(
         self, original: Dimensions, size: Dimensions, abstract: bool, largest_proof: int | None = None

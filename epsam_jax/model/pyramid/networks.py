@@ -1,9 +1,12 @@
 """The two halves of one pass's U-Net. Widths and depths are for strides 2, 4 and 8; extents are in cells."""
 
+import itertools
 from collections.abc import Sequence
+from functools import partial
 
 import flax.linen as nn
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from epsam_jax.nn.convolution import Conv
@@ -25,6 +28,21 @@ def _activate(x: Array) -> Array:
 def _normalize(x: Array) -> Array:
     """Per pixel, so that a part of a picture is computed as it is in the whole."""
     return nn.LayerNorm(1e-2, x.dtype, use_bias=False, use_scale=False)(x)
+
+
+class JoinedDense(nn.Module):
+    """A dense layer on maps side by side, each times its gain. It spares the copy that joining them would be."""
+
+    features: int
+
+    @nn.compact
+    def __call__(self, maps: Sequence[Array], gains: Sequence[float] = ()) -> Array:
+        ends, dtype = np.cumsum([x.shape[-1] for x in maps]), maps[0].dtype
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), (int(ends[-1]), self.features))
+        total = self.param("bias", nn.initializers.zeros, (self.features,)).astype(dtype)
+        for x, part, gain in itertools.zip_longest(maps, jnp.split(kernel, ends[:-1]), gains, fillvalue=1.0):
+            total += x @ (gain * part).astype(dtype)
+        return total
 
 
 class PassEncoder(nn.Module):
@@ -63,13 +81,13 @@ class PassDecoder(nn.Module):
         x = None
         for stride, width, depth in zip(STRIDES[::-1], self.widths[::-1], self.depths[::-1], strict=True):
             own = extent * (CELL // stride)
-            inputs = [maps[f"stride{stride}"], space_to_depth(maps["pixels"], stride) * (2 / stride) ** 0.5]
-            entry = nn.Dense(width, dtype=dtype, name=f"entry{stride}")
+            inputs = [maps[f"stride{stride}"], space_to_depth(maps["pixels"], stride)]
+            entry = partial(JoinedDense(width, name=f"entry{stride}"), gains=(1.0, (2 / stride) ** 0.5))
             if x is None:
-                x = entry(jnp.concatenate([*inputs, maps["mixed"]], -1))
+                x = entry([*inputs, maps["mixed"]])
             else:
                 lifted = nn.Dense(width, False, dtype, name=f"lift{stride}")(_normalize(x))
-                x = entry(jnp.concatenate(inputs, -1)) + upsample_linear(lifted, 2, own // 2)
+                x = entry(inputs) + upsample_linear(lifted, 2, own // 2)
             film = nn.Dense(2 * (depth + 1) * width, kernel_init=nn.initializers.zeros, name=f"film{stride}")
             scales, shifts = film(condition).astype(dtype).reshape(-1, 2, width).swapaxes(0, 1)
             for layer in range(depth):

@@ -60,6 +60,10 @@ class Pyramid(Variant):
     def style_cells(self) -> int:
         return self.architecture.passes.style_cells[self.stage]
 
+    @property
+    def content_cells(self) -> int:
+        return self.architecture.passes.content_cells[self.stage]
+
     def _own(self, part: str) -> PyTree:
         return self.params[part][STAGES[self.stage]]
 
@@ -117,9 +121,16 @@ class Pyramid(Variant):
 
     def solve(self, content: Content, style: Style, knobs: Knobs, **options: Unpack[SolverOptions]) -> Solution:
         architecture, solution, masses = self.architecture, Solution(knobs, content.moments), content.weights.ravel()
-        x, y = self.cost_vectors(content.keys, style, solution, jnp.zeros(2, jnp.int32))
-        if count := architecture.passes.content_cells[self.stage]:
-            x, masses = x[grid.sample_cells(masses, count)], jnp.ones(count)
+        if count := self.content_cells:
+            keys, places = content.keys, content.places
+            if places is None:
+                places = jnp.stack(jnp.divmod(grid.sample_cells(masses, count), keys.shape[1]), -1)
+                keys = keys[places[:, 0], places[:, 1]]
+            each_alone = jax.vmap(self.cost_vectors, (0, None, None, 0), (0, None))
+            x, y = each_alone(keys.reshape(count, 1, 1, -1), style, solution, places.reshape(count, 2))
+            x, masses = x[:, 0], jnp.ones(count)
+        else:
+            x, y = self.cost_vectors(content.keys, style, solution, jnp.zeros(2, jnp.int32))
         problem = Problem.pose(x, y, knobs.eps, masses, style.weights, options.get("memory_budget", MEMORY_BUDGET))
         demand = architecture.marginals.log_demand(problem, style.values["colour"])
         weights = architecture.marginals.reweight(style.weights, architecture.slack * demand, style.owners, knobs.eps)
@@ -132,7 +143,9 @@ class Pyramid(Variant):
         x, y = self.cost_vectors(features["keys"], style, solution, place.origin)
         values = style.values | {"keys": unit(y)}
         stacked = jnp.concatenate(list(values.values()), -1)
-        stacked = apply_plan(method, x, y, stacked, solution.transport, style.weights, None, budget)  # Eq. 12
+        # In single precision the product is a third of the proof's time. The first passes would spread its rounding.
+        rough = None if self.stage in _VGG_STAGES else jnp.bfloat16
+        stacked = apply_plan(method, x, y, stacked, solution.transport, style.weights, None, budget, rough)  # Eq. 12
         ends = np.cumsum([value.shape[1] for value in values.values()])
         assigned = dict(zip(values, jnp.split(stacked.reshape(*cells, -1), ends[:-1], -1), strict=True))
 
