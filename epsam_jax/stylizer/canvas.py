@@ -68,21 +68,27 @@ def whole_window(cells: Sequence[int], shared: Iterable[Shape] = ()) -> Window:
     return Window(everything, everything, padded_shape(cells, shared))
 
 
-def windows(cells: Sequence[int], halo: int, shared: Iterable[Shape] = ()) -> list[Window]:
-    """Cover a grid of cells with as few windows as memory allows, overlapping by at least `halo` cells."""
-    if is_whole(cells):
+def windows(
+    cells: Sequence[int], halo: int, shared: Iterable[Shape] = (), room: float = 1.0, one_shape: bool = False
+) -> list[Window]:
+    """Cover a grid of cells with as few windows as memory allows, overlapping by at least `halo` cells.
+
+    With `one_shape` the tiles of all pictures have one shape, for a pass that paints sooner than it compiles.
+    """
+    if is_whole(cells, room):
         return [whole_window(cells, shared)]
-    halo = round_up(halo, _ALIGNMENT)
+    halo, tile = round_up(halo, _ALIGNMENT), round_up(TILE_CELLS * math.sqrt(room), _ALIGNMENT)
 
     def cuts(length: int) -> list[tuple[slice, slice]]:
-        step = round_up(length / math.ceil(length / TILE_CELLS), _ALIGNMENT)
+        step = round_up(length / math.ceil(length / tile), _ALIGNMENT)
         return [
             (slice(max(0, start - halo), min(length, start + step + halo)), slice(start, min(length, start + step)))
             for start in range(0, length, step)
         ]
 
     axes = [cuts(length) for length in cells]
-    shape = padded_shape(tuple(max(seen.stop - seen.start for seen, _ in axis) for axis in axes))
+    needed = [max(seen.stop - seen.start for seen, _ in axis) for axis in axes]
+    shape = padded_shape([min(length, tile + 2 * halo) for length in cells] if one_shape else needed)
     return [Window((row[0], column[0]), (row[1], column[1]), shape) for row, column in itertools.product(*axes)]
 
 

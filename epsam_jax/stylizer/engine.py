@@ -14,15 +14,16 @@ from jaxtyping import Array
 
 from epsam_jax.errors import ConvergenceWarning, InputError
 from epsam_jax.model.model import Model
-from epsam_jax.model.variant import Content, Knobs, LevelMoments, Place, Solution, Style, pool_levels
+from epsam_jax.model.variant import Content, Knobs, Place, Solution, Style
 from epsam_jax.nn.encoder import Features
-from epsam_jax.nn.grid import CELL, Extent, inside, overhang_of
+from epsam_jax.nn.grid import Extent, overhang_of
 from epsam_jax.nn.noise import gumbel_noise
 from epsam_jax.stylizer.canvas import Canvas, Window, cell_grid, in_pixels, whole_window, windows
+from epsam_jax.stylizer.gathering import Gatherer
 from epsam_jax.stylizer.programs import program
-from epsam_jax.stylizer.shapes import Shape, padded_shape, shared_shapes
+from epsam_jax.stylizer.shapes import Shape, padded_shape, room_on, shared_shapes
 
-_PLAN_BUDGET = 2**30  # Bytes. It leaves room for the feature maps in about 3 GB.
+_PLAN_BUDGET = 2**30  # Bytes on a CPU. With the feature maps that makes about 3 GB.
 _COMPILE_CELLS = {"vgg16": 16_000, "vgg19": 16_000, "slim": 150_000}  # Painted on a CPU while one shape compiles.
 
 
@@ -51,6 +52,18 @@ class Draft(NamedTuple):
     knobs: Knobs
 
 
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class _Budget:
+    """Bytes for the plan. A program is compiled for it."""
+
+    size: int
+
+
+def _room(model: Model) -> float:
+    return room_on(jax.tree.leaves(model)[0].device)
+
+
 @program
 def _context(model: Model, pixels: Array, extent: Extent) -> list[Array]:
     return model.variant.context(pixels.astype(jnp.float32) / 255, extent)
@@ -72,16 +85,6 @@ def _encode(
 
 
 @program
-def _measure(model: Model, features: Features, weights: Array) -> LevelMoments:
-    return model.variant.measure(features, weights)
-
-
-@program
-def _pool(parts: Sequence[LevelMoments]) -> LevelMoments:
-    return pool_levels(parts, jnp.stack([next(iter(part.values())).mass for part in parts]))
-
-
-@program
 def _as_style(model: Model, features: Features, weights: Array, extent: Extent) -> Style:
     return model.variant.as_style(features, weights, extent)
 
@@ -92,23 +95,22 @@ def blend_styles(model: Model, styles: Sequence[Style], shares: Array) -> Style:
 
 
 @program
-def _solve(model: Model, content: Content, style: Style, knobs: Knobs) -> Solution:
+def _solve(model: Model, content: Content, style: Style, knobs: Knobs, budget: _Budget) -> Solution:
     if not model.variant.has_noise:  # A seed then draws how much of each of the painting's cells is used.
         factors = jnp.exp(-gumbel_noise((len(style.weights), 1, 1), knobs.seed).ravel() * (knobs.seed != 0))
         style = style._replace(weights=style.weights * factors)
-    return model.variant.solve(content, style, knobs, memory_budget=_PLAN_BUDGET)
+    return model.variant.solve(content, style, knobs, memory_budget=budget.size)
 
 
 @program
-def _paint(model: Model, features: Features, style: Style, solution: Solution, place: Place) -> tuple[Array, Array]:
-    """Return 8-bit pixels, and whether those of the picture were finite."""
-    picture = model.variant.paint(features, style, solution, place, _PLAN_BUDGET)
-    is_sound = jnp.isfinite(picture) | ~inside(picture.shape, place.extent * CELL)[..., None]
-    return jnp.rint(jnp.clip(picture, 0, 1) * 255).astype(jnp.uint8), is_sound.all()
+def _paint(model: Model, features: Features, style: Style, solution: Solution, place: Place, budget: _Budget) -> Array:
+    """Return levels from 0 to 255, and -1 where the picture is not finite."""
+    picture = model.variant.paint(features, style, solution, place, budget.size)
+    return jnp.where(jnp.isfinite(picture), jnp.rint(jnp.clip(picture, 0, 1) * 255), -1).astype(jnp.int16)
 
 
 def batch_shapes(model: Model, sizes: Iterable[tuple[int, int]]) -> list[Shape]:
-    return shared_shapes(map(cell_grid, sizes), _COMPILE_CELLS[model.architecture.encoder])
+    return shared_shapes(map(cell_grid, sizes), _COMPILE_CELLS[model.architecture.encoder], _room(model))
 
 
 def encode_style(model: Model, canvas: Canvas) -> Style:
@@ -122,11 +124,17 @@ class Pass:
 
     def __init__(self, model: Model, canvas: Canvas, shapes: Sequence[Shape] = ()) -> None:
         self._model, self._canvas, self._shapes = model, canvas, shapes
-        first, *others = windows(canvas.opacity.shape, 0, shapes)
+        self._room = _room(model)
+        self._budget = _Budget(int(self._room * _PLAN_BUDGET))
+        first, *others = self._windows(0)
         self._whole = None if others else first
         self._draft: Draft | None = None
         self._features: Features | None = None
         self._context: list[Array] | None = None
+
+    def _windows(self, halo: int) -> list[Window]:
+        is_cheap = self._model.variant.content_cells > 0
+        return windows(self._canvas.opacity.shape, halo, self._shapes, self._room, one_shape=is_cheap)
 
     def over(self, draft: Draft) -> "Pass":
         """Return a pass that paints over a draft. All such passes share what depends on the photograph alone."""
@@ -145,54 +153,43 @@ class Pass:
         self._features = features if self._whole else None
         return features
 
-    def _windows(self, halo: int) -> Iterator[tuple[Window, Callable[[], Features]]]:
+    def _encoded(self, halo: int) -> Iterator[tuple[Window, Callable[[], Features]]]:
         """Yield each window, and a function that encodes it at most once."""
-        for window in windows(self._canvas.opacity.shape, halo, self._shapes):
+        for window in self._windows(halo):
             yield window, functools.cache(functools.partial(self._encode, window))
 
     def _contents(self, targets: Iterable[Target]) -> dict[Target, Content]:
         """Gather from the windows what a solve needs of the whole."""
-        variant, cells = self._model.variant, self._canvas.opacity.shape
-        shape, keys, count = padded_shape(cells, self._shapes), np.empty(0), 0
-        parts: dict[Target, list[LevelMoments]] = {target: [] for target in targets}
-        for window, features in self._windows(variant.reach.encode):
-            count += 1
-            present = [target for target in parts if target.weights[window.core].any()]
-            for target in present:
-                moments = _measure(self._model, features(), window.core_of(target.weights))
-                parts[target].append(jax.block_until_ready(moments))
-            if present:
-                window_keys = np.asarray(features()[variant.key_level])
-                keys = keys if keys.size else np.zeros((*shape, window_keys.shape[-1]), np.float32)
-                keys[window.core] = window_keys[window.local_core]
-
-        def pooled(own: list[LevelMoments]) -> LevelMoments:
-            # With a part for every window, one program serves all masks.
-            return own[0] if count == 1 else _pool(own + [jax.tree.map(np.zeros_like, own[0])] * (count - len(own)))
-
-        margins = [(0, full - side) for full, side in zip(shape, cells, strict=True)]
-        return {x: Content(keys, np.pad(x.weights, margins), pooled(own)) for x, own in parts.items()}  # type: ignore[arg-type]
+        variant = self._model.variant
+        shape = padded_shape(self._canvas.opacity.shape, self._shapes)
+        gatherers = {target: Gatherer(self._model, target.weights, shape) for target in targets}
+        # Cheap tiles have the same shape here as when they are painted, so that their encoder compiles once.
+        for window, features in self._encoded(sum(variant.reach) if variant.content_cells else variant.reach.encode):
+            for target, gatherer in gatherers.items():
+                if target.weights[window.core].any():
+                    gatherer.add(window, features())
+        return {target: gatherer.content() for target, gatherer in gatherers.items()}
 
     def solve(self, tasks: Sequence[Task]) -> list[Solution]:
         contents = self._contents(task.target for task in tasks)
-        return [_checked(_solve(self._model, contents[x.target], x.target.style, x.knobs)) for x in tasks]
+        return [_checked(_solve(self._model, contents[x.target], x.target.style, x.knobs, self._budget)) for x in tasks]
 
     def paint(
         self, tasks: Sequence[Task], solutions: Sequence[Solution], advance: Callable[[int], object]
     ) -> list[np.ndarray]:
         """Return 8-bit RGB for each task. `advance` is told the number of pixels in each finished part."""
         pictures = [self._canvas.seen.copy() for _ in tasks]
-        for window, features in self._windows(sum(self._model.variant.reach)):
+        for window, features in self._encoded(sum(self._model.variant.reach)):
             for picture, task, solution in zip(pictures, tasks, solutions, strict=True):
                 part = picture[in_pixels(window.core)]
                 # Not just the core: finer passes read a little beyond a mask.
                 if task.needed is None or task.needed[window.seen].any():
-                    pixels, is_finite = _paint(
-                        self._model, features(), task.target.style, solution, Place(window.origin, window.extent)
-                    )
-                    if not is_finite:
+                    place = Place(window.origin, window.extent)
+                    levels = _paint(self._model, features(), task.target.style, solution, place, self._budget)
+                    levels = np.asarray(levels)[in_pixels(window.local_core)][: len(part), : part.shape[1]]
+                    if levels.min() < 0:
                         raise InputError("the model's result is not finite: its weights or settings are unusable")
-                    part[:] = np.asarray(pixels)[in_pixels(window.local_core)][: len(part), : part.shape[1]]
+                    part[:] = levels
                 advance(len(part) * part.shape[1])
         return pictures
 
