@@ -24,9 +24,11 @@ def as_eps(eps: ArrayLike) -> Array:
 def rescaled(x: Any) -> Any:
     """Scale the last axis so that its largest entry is near 1. The factor is a power of two, which rounds nothing."""
     xp = x.__array_namespace__()
-    _, exponent = xp.frexp(xp.max(xp.abs(jax.lax.stop_gradient(x) if xp is jnp else x), -1, keepdims=True, initial=0))
-    limit = -xp.finfo(x.dtype).minexp
-    return x * xp.ldexp(xp.ones((), x.dtype), xp.clip(-exponent, -limit, limit))
+    largest = xp.max(xp.abs(jax.lax.stop_gradient(x) if xp is jnp else x), -1, keepdims=True, initial=0)
+    # Cut off the mantissa's bits: `frexp` and `ldexp` would be a third of the solver's time to compile.
+    info = xp.finfo(x.dtype)
+    power = (largest.view(f"int{info.bits}") & -(1 << info.nmant)).view(x.dtype)
+    return x * xp.where(largest > 0, 0.5 / xp.clip(power, info.tiny, 0.5 / info.tiny), 1)
 
 
 def as_vectors(vectors: Any) -> Any:
