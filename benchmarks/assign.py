@@ -1,8 +1,9 @@
 """Time `assign` beside ott-jax, POT and an eager PyTorch solver, with each one's error beside its time.
 
-    python benchmarks/assign.py [--sizes 1024 4096 16384] [--eps 1 1e-2] [--modes forward gradient]
+    python benchmarks/assign.py [--sizes 1024 4096 16384] [--eps 1 1e-2] [--modes forward gradient] [--pairs 3]
 
 Every solver gets the same relu4_1 vectors of the example pictures and computes A @ style from them, cost included.
+A cell has the mean time over the pairs of pictures, and the worst error.
 """
 
 import argparse
@@ -32,9 +33,9 @@ TOL = 1e-2  # Asked of every solver that has a column tolerance.
 PEER_MAX_ITERS = 300
 
 
-def features(count: int, source: str) -> list[np.ndarray]:
-    model, side = ea.load_model(source), 8 * math.isqrt(count)
-    images = [ImageOps.fit(ea.read_image(path), (side, side)) for path in (examples.CONTENT, examples.STYLE)]
+def features(count: int, model: ea.Model, pair: int) -> list[np.ndarray]:
+    side, paths = 8 * math.isqrt(count), (sorted(x.iterdir())[pair] for x in (examples.PHOTOS, examples.PAINTINGS))
+    images = [ImageOps.fit(ea.read_image(path), (side, side)) for path in paths]
     return [np.array(ea.encode(model, np.asarray(x, np.float32) / 255)["relu4_1"]).reshape(-1, 512) for x in images]
 
 
@@ -63,8 +64,8 @@ class Solver(NamedTuple):
 
 SOLVERS = {
     "epsam_jax": Solver(ours, False),
-    "ott-jax": Solver(ott_jax, False),
     # By default it checks its error every ten iterations; a large eps needs only two or three.
+    "ott-jax": Solver(partial(ott_jax, inner_iterations=5), False),
     "ott-jax, checking often": Solver(partial(ott_jax, inner_iterations=1), False),
     "POT": Solver(pot, True),
     "PyTorch": Solver(baseline.assign, True),
@@ -101,8 +102,8 @@ def _error(plan: Any, content: np.ndarray, style: np.ndarray) -> float:
 
 def measure(
     solver: Solver, gradient: bool, vectors: list[np.ndarray], eps: float, patience: float
-) -> tuple[float, str]:
-    """Return the best time of up to five runs within `patience` seconds, and a table cell."""
+) -> tuple[float, float]:
+    """Return the best time of up to five runs within `patience` seconds (infinite on failure), and the error."""
     if solver.in_torch:
         run = partial(_run_torch, solver.function, gradient, vectors[0], vectors[1], eps)
     else:
@@ -114,30 +115,32 @@ def measure(
         try:
             result, plan = jax.block_until_ready(run())
         except jax.errors.JaxRuntimeError:  # ott-jax raises when the linear solve of its gradient is not finite.
-            return math.inf, "fails"
+            return math.inf, math.inf
         times.append(time.perf_counter() - start)
     error = _error(plan, *vectors)
     if not math.isfinite(error) or not all(np.isfinite(np.asarray(x)).all() for x in jax.tree.leaves(result)):
-        return math.inf, "fails"
-    return min(times), f"{min(times):.3f} ({error:.1%})"
+        return math.inf, math.inf
+    return min(times), error
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--model", default="multilevel", help="whose encoder gives the vectors")
+    parser.add_argument("--model", default="timm/vgg16.tv_in1k", help="whose encoder gives the vectors")
     parser.add_argument("--sizes", type=int, nargs="+", default=[1024, 4096, 16384], help="square numbers")
+    parser.add_argument("--pairs", type=int, choices=(1, 2, 3), default=3)
     parser.add_argument("--eps", type=float, nargs="+", default=SWEEP_EPS)
     parser.add_argument("--modes", nargs="+", choices=("forward", "gradient"), default=["forward", "gradient"])
     parser.add_argument("--skip", nargs="+", choices=list(SOLVERS)[1:], default=[], help="peers to leave out")
     parser.add_argument("--patience", type=float, default=2, help="seconds after which a timing is not repeated")
     parser.add_argument("--give-up", type=float, default=60, help="skip a peer that is on course for more seconds")
     options = parser.parse_args()
+    model = ea.load_model(options.model)
     warnings.simplefilter("ignore")
     print(f"{jax.devices()[0].device_kind} ({platform.machine()}), jax {jax.__version__}, torch {torch.__version__}\n")
     print("| Mode | Vectors | eps | " + " | ".join(SOLVERS) + " | Ratio |\n" + "|---" * (len(SOLVERS) + 4) + "|")
     per_pair: dict[tuple[str, float, str], float] = {}  # Seconds per entry of the plan, at the last size.
     for size in sorted(options.sizes):
-        vectors = features(size, options.model)
+        pairs = [features(size, model, pair) for pair in range(options.pairs)]
         for mode in options.modes:
             for eps in options.eps:
                 results = {}
@@ -152,7 +155,9 @@ def main() -> None:
                     if too_slow or unsuited or name in options.skip:
                         results[name] = math.inf, "skipped"
                         continue
-                    results[name] = measure(solver, mode == "gradient", vectors, eps, options.patience)
+                    runs = [measure(solver, mode == "gradient", vectors, eps, options.patience) for vectors in pairs]
+                    seconds, error = float(np.mean(runs, 0)[0]), np.max(runs, 0)[1]
+                    results[name] = seconds, f"{seconds:.3f} ({error:.1%})" if math.isfinite(seconds) else "fails"
                     per_pair[mode, eps, name] = results[name][0] / size**2
                 rival = min(results[name][0] for name in SOLVERS if name not in ("epsam_jax", "PyTorch"))
                 ratio = f"{rival / results['epsam_jax'][0]:.1f}" if math.isfinite(rival) else ""

@@ -5,24 +5,20 @@ python benchmarks/speed.py [--only REGEX] [--microast CLONE] [--shrink N]
 
 import argparse
 import contextlib
-import json
 import os
 import platform
 import re
-import sys
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import jax
 import workloads as work
-from memory import peak_gigabytes
 
 SMALL, MEDIUM, LARGE, HD, UHD = (256, 256), (512, 512), (1024, 1024), (1920, 1080), (3840, 2160)
 EPS = (1, 1e-2, 1e-3)
 
-WORKLOADS: dict[tuple[str, work.Size], Callable[[work.Size], work.Timings]] = {
+WORKLOADS: dict[tuple[str, work.Size], partial[work.Timings]] = {
     ("PyTorch", SMALL): partial(work.pytorch, eps_values=EPS[:2]),
     ("PyTorch", MEDIUM): partial(work.pytorch, eps_values=EPS),
     # Its solver's stop rule is only meant for pictures of equal size.
@@ -32,11 +28,11 @@ WORKLOADS: dict[tuple[str, work.Size], Callable[[work.Size], work.Timings]] = {
     ("function, default", MEDIUM): partial(work.function, name="default", eps_values=EPS),
     ("Stylizer, default", MEDIUM): partial(work.stylizer, name="default", thorough=True),
     **{("Stylizer, default", size): partial(work.stylizer, name="default") for size in (LARGE, HD, UHD)},
-    **{("Stylizer, pyramid", size): partial(work.stylizer, name="pyramid") for size in (MEDIUM, LARGE)},
+    **{("Stylizer, multilevel", size): partial(work.stylizer, name="multilevel") for size in (MEDIUM, LARGE)},
     **{("Stylizer, fast", size): partial(work.stylizer, name="fast") for size in (SMALL, MEDIUM, HD, UHD)},
-    **{("MicroAST", size): work.microast for size in (MEDIUM, HD)},
+    **{("MicroAST", size): partial(work.microast) for size in (MEDIUM, HD)},
     **{(f"command, {name}", MEDIUM): partial(work.command, name=name) for name in ("default", "fast")},
-    ("folder of 100, default", SMALL): partial(work.folder, count=100),
+    ("folder of 100, default", SMALL): partial(work.folder, name="default"),
     **{(f"page, {name}", MEDIUM): partial(work.page, name=name) for name in ("default", "fast")},
     **{(f"training, {name}", SMALL): partial(work.training, framework=name) for name in ("PyTorch", "ours")},
 }
@@ -88,37 +84,24 @@ def print_ratios(seconds: Seconds) -> None:
             print(f"| {label} | {ratio():.2f} |")
 
 
-def run_alone(index: int, shrink: int) -> tuple[list[tuple[str, float]], float]:
-    """Return a workload's timings and the peak gigabytes of its largest process."""
-    with tempfile.TemporaryDirectory() as scratch:
-        arguments = [sys.executable, Path(__file__).resolve(), f"--workload={index}", f"--shrink={shrink}"]
-        gigabytes = peak_gigabytes(arguments, cwd=scratch)
-        return json.loads(Path(scratch, "timings.json").read_text()), gigabytes
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", default="", help="a regular expression for the rows, such as 'fast.*512'")
     parser.add_argument("--microast", type=Path, help="a clone of github.com/EndyWon/MicroAST, to time beside `fast`")
     parser.add_argument("--shrink", type=int, default=1, help="divide the photographs' sides, for a trial run")
-    parser.add_argument("--workload", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.workload is not None:
-        (_, size), workload = list(WORKLOADS.items())[options.workload]
-        timings = list(workload((size[0] // options.shrink, size[1] // options.shrink)))
-        Path("timings.json").write_text(json.dumps(timings))
-        return
     if options.microast:
         os.environ["MICROAST"] = str(options.microast.resolve())
     print(f"{os.cpu_count()} cores ({platform.machine()}), jax {jax.__version__}\n")
     print("| Interface, model | Pixels | Seconds | Peak GB |\n|---|---|---|---|")
     seconds: Seconds = {}
-    for index, (name, size) in enumerate(WORKLOADS):
-        row = f"{name} | {size[0] // options.shrink} x {size[1] // options.shrink}"
+    for (name, size), workload in WORKLOADS.items():
+        shrunk = size[0] // options.shrink, size[1] // options.shrink
+        row = f"{name} | {shrunk[0]} x {shrunk[1]}"
         if re.search(options.only, row) and (options.microast or name != "MicroAST"):
-            timings, gigabytes = run_alone(index, options.shrink)
-            seconds |= {(name, size, what): value for what, value in timings}
-            cells = ", ".join(f"{what}: {value:.3g}" for what, value in timings)
+            timings, gigabytes = work.run_alone(workload.func.__name__, shrunk, **workload.keywords)
+            seconds |= {(name, size, what): value for what, value in timings.items()}
+            cells = ", ".join(f"{what}: {value:.3g}" for what, value in timings.items())
             print(f"| {row} | {cells} | {gigabytes:.2f} |", flush=True)
     print_ratios(seconds)
 

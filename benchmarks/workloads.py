@@ -1,11 +1,16 @@
-"""What speed.py times. A workload runs in a process of its own and yields (what, seconds)."""
+"""What speed.py and targets.py time. A workload runs in a process of its own and yields (what, seconds).
+
+Those that targets.py runs on an earlier release keep to its public interface.
+"""
 
 import dataclasses
 import itertools
+import json
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -15,16 +20,25 @@ from typing import Any
 import inputs
 import jax
 import numpy as np
+from memory import peak_gigabytes
 
 import epsam_jax as ea
-from epsam_jax.stylizer.canvas import cell_grid
-from epsam_jax.stylizer.shapes import padded_shape
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(ea.__file__).resolve().parent.parent
+UNMET_SIZES = {"known shape": (0.816, 0.816, False), "new shape": (0.96, 0.72, False), "full size": (0.7, 0.7, True)}
+"""Width and height as shares of the photograph that filled the cache, and whether it is painted at its full size."""
 _PATIENCE, _LONG_RUN = 4, 30  # Seconds.
 
 Timings = Iterator[tuple[str, float]]
 Size = tuple[int, int]
+
+
+def run_alone(workload: str, size: Size, checkout: Path = ROOT, **options: Any) -> tuple[dict[str, float], float]:
+    """Return a workload's timings with a checkout's package, and the peak gigabytes of its largest process."""
+    with tempfile.TemporaryDirectory() as scratch:
+        script = ["env", f"PYTHONPATH={checkout}", sys.executable, Path(__file__).resolve()]
+        gigabytes = peak_gigabytes([*script, json.dumps([workload, size, options])], cwd=scratch)
+        return json.loads(Path(scratch, "timings.json").read_text()), gigabytes
 
 
 def once(work: Callable[[], Any]) -> float:
@@ -90,27 +104,54 @@ def _python(*arguments: object) -> None:
     subprocess.run([sys.executable, *map(str, arguments)], env=environment, check=True, capture_output=True)
 
 
+def _twice(*options: str) -> Timings:
+    for run in ("first run", "second run"):
+        yield run, once(partial(_python, ROOT / "stylize.py", *options))
+
+
+def first_command(size: Size, name: str) -> Timings:
+    """The README's, whose example photograph has 512 x 512 pixels."""
+    yield from _twice(f"--model={name}", f"--size={min(size)}")
+
+
+def large(size: Size, name: str) -> Timings:
+    inputs.photo(*size).save("photo.jpg", quality=92)
+    yield from _twice("--content=photo.jpg", "--size=full", f"--model={name}")
+
+
+def unmet_sizes(size: Size, name: str) -> Timings:
+    def options(width: float, height: float, is_full: bool) -> list[str]:
+        inputs.photo(round(width * size[0]), round(height * size[1])).save("photo.jpg", quality=92)
+        return ["--content=photo.jpg", f"--model={name}", *is_full * ["--size=full"]]
+
+    for is_full in (False, True):
+        _python(ROOT / "stylize.py", *options(1, 1, is_full))
+    for what, photo in UNMET_SIZES.items():
+        yield from ((f"{what}, {run}", seconds) for run, seconds in _twice(*options(*photo)))
+
+
 def command(size: Size, name: str) -> Timings:
     inputs.photo(*size).save("photo.jpg", quality=95)
     inputs.painting(512).save("painting.jpg", quality=95)
-    run = partial(_python, ROOT / "stylize.py", "--content=photo.jpg", "--style=painting.jpg", f"--model={name}")
-    yield "first run", once(run)
-    yield "second run", once(run)
+    yield from _twice("--content=photo.jpg", "--style=painting.jpg", f"--model={name}")
     yield "import jax", warm(partial(_python, "-c", "import jax"))
 
 
-def folder(size: Size, count: int) -> Timings:
+def folder(size: Size, name: str, count: int = 100) -> Timings:
+    from epsam_jax.stylizer.canvas import cell_grid
+    from epsam_jax.stylizer.shapes import padded_shape
+
     Path("photos").mkdir()
     inputs.painting(512).save("painting.jpg", quality=95)
     sizes = inputs.folder_sizes(count, min(size))
     for index, each in enumerate(sizes):
         inputs.photo(*each, first=index % 3).save(f"photos/{index}.jpg", quality=95)
-    run = partial(_python, ROOT / "stylize.py", "--content=photos", "--style=painting.jpg")
-    yield "first run", once(run)
-    yield "second run", once(run)
+    yield from _twice("--content=photos", "--style=painting.jpg", f"--model={name}")
 
     # Warming up every size would take longer than all the rest, and time is close to linear in the padded area.
-    paint, areas = ea.Stylizer(), {each: np.prod(padded_shape(cell_grid(each))) for each in sizes}
+    paint = ea.Stylizer(name)
+    passes = {each: paint.model.variant.scales(each, each, False) for each in sizes}
+    areas = {each: sum(np.prod(padded_shape(cell_grid(x.size))) for x in passes[each]) for each in sizes}
     style, ranked = paint.prepare_style("painting.jpg"), sorted(sizes, key=areas.__getitem__)
     samples = [ranked[count * sixth // 6] for sixth in (1, 3, 5)]
     seconds = sum(warm(partial(paint, inputs.photo(*each), style)) for each in samples)
@@ -171,3 +212,8 @@ def training(size: Size, framework: str) -> Timings:
         return stepper.step(stepper.initial_state, content, style, jax.tree.map(lambda x: x[None], knobs))
 
     yield "step", warm(run, np.inf)
+
+
+if __name__ == "__main__":
+    _workload, _size, _options = json.loads(sys.argv[1])
+    Path("timings.json").write_text(json.dumps(dict(globals()[_workload](tuple(_size), **_options))))

@@ -63,10 +63,18 @@ def test_noise_belongs_to_its_place_and_has_unit_variance(function, likeness):
     assert np.mean(whole[1:] * whole[:-1]) == pytest.approx(likeness, abs=0.05)
 
 
-def test_linear_upsampling_is_bilinear():
-    x = rng.normal(size=(3, 5, 2)).astype("f")
+@pytest.mark.parametrize("channels", [3, 6])
+def test_pooling_takes_means(channels):
+    x = rng.normal(size=(2, 8, 12, channels)).astype("f")
+    expected = x.reshape(2, 2, 4, 3, 4, channels).mean((2, 4))
+    assert relative_error(jax.jit(grid.average_pool, static_argnums=1)(x, 4), expected) < 1e-6
+
+
+@pytest.mark.parametrize("channels", [3, 6])
+def test_linear_upsampling_is_bilinear(channels):
+    x = rng.normal(size=(3, 5, channels)).astype("f")
     result = jax.jit(grid.upsample_linear, static_argnums=1)(x, 4, jnp.array([3, 5]))
-    assert relative_error(result, jax.image.resize(x, (12, 20, 2), "linear")) < 1e-6
+    assert relative_error(result, jax.image.resize(x, (12, 20, channels), "linear")) < 1e-6
 
 
 def test_patches_go_back_where_they_came_from():

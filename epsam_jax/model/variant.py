@@ -130,6 +130,11 @@ class Variant(abc.ABC):
         """If positive, `solve` reads only a sample of this many of the photograph's cells."""
         return 0
 
+    @property
+    def pass_params(self) -> PyTree:
+        """The part of `params` that this stage's steps read."""
+        return self.params
+
     def scales(
         self, original: Dimensions, size: Dimensions, abstract: bool, largest_proof: int | None = None
     ) -> list[Scale]:

@@ -24,7 +24,8 @@ from epsam_jax.stylizer.programs import program
 from epsam_jax.stylizer.shapes import Shape, padded_shape, room_on, shared_shapes
 
 _PLAN_BUDGET = 2**30  # Bytes on a CPU. With the feature maps that makes about 3 GB.
-_COMPILE_CELLS = {"vgg16": 16_000, "vgg19": 16_000, "slim": 150_000}  # Painted on a CPU while one shape compiles.
+# Painted on a CPU while one shape compiles, by kind of model or else of encoder.
+_COMPILE_CELLS = {"pyramid": 45_000, "vgg16": 16_000, "vgg19": 16_000, "slim": 150_000}
 
 
 @dataclasses.dataclass(eq=False)
@@ -58,6 +59,11 @@ class _Budget:
     """Bytes for the plan. A program is compiled for it."""
 
     size: int
+
+
+def _lean(model: Model) -> Model:
+    """Leave out the other passes' weights: tracing, loading and calling a program take time for every argument."""
+    return dataclasses.replace(model, params=model.variant.pass_params)
 
 
 def _room(model: Model) -> float:
@@ -110,11 +116,12 @@ def _paint(model: Model, features: Features, style: Style, solution: Solution, p
 
 
 def batch_shapes(model: Model, sizes: Iterable[tuple[int, int]]) -> list[Shape]:
-    return shared_shapes(map(cell_grid, sizes), _COMPILE_CELLS[model.architecture.encoder], _room(model))
+    cells = _COMPILE_CELLS.get(model.architecture.decoder, _COMPILE_CELLS[model.architecture.encoder])
+    return shared_shapes(map(cell_grid, sizes), cells, _room(model))
 
 
 def encode_style(model: Model, canvas: Canvas) -> Style:
-    window = whole_window(canvas.opacity.shape)
+    model, window = _lean(model), whole_window(canvas.opacity.shape)
     features = _encode(model, window.pixels_of(canvas.seen), window.extent, overhang_of(canvas.seen))
     return _as_style(model, features, window.core_of(canvas.opacity), window.extent)
 
@@ -123,7 +130,7 @@ class Pass:
     """One model on one canvas. A canvas that fits one window is encoded once, a larger one whenever it is needed."""
 
     def __init__(self, model: Model, canvas: Canvas, shapes: Sequence[Shape] = ()) -> None:
-        self._model, self._canvas, self._shapes = model, canvas, shapes
+        self._model, self._canvas, self._shapes = _lean(model), canvas, shapes
         self._room = _room(model)
         self._budget = _Budget(int(self._room * _PLAN_BUDGET))
         first, *others = self._windows(0)

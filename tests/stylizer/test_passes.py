@@ -1,15 +1,19 @@
 """`Stylizer` in several passes, with a model whose proof is 32 pixels."""
 
+import jax
 import numpy as np
 import pytest
 from PIL import Image
 
 import epsam_jax as ea
 from epsam_jax import examples
-from epsam_jax.stylizer import canvas, prepared, shapes
-from tests.support import NIGHT, crop, difference
+from epsam_jax.model.scales import Scale
+from epsam_jax.model.variant import Content, Knobs
+from epsam_jax.stylizer import canvas, engine, gathering, prepared, shapes
+from tests.support import NIGHT, compilations, crop, difference, relative_error
 
 PHOTO = crop(examples.PHOTOS / "coffee.jpg", 300)
+DETAIL = Scale((64, 64), 2.0, 3)
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +40,37 @@ def test_tiles_of_the_detail_passes_equal_the_whole(painter, style, monkeypatch)
     change = difference(painter(PHOTO, style, size=250, progress=shares.append), whole)
     assert change.max() <= 1 and change.mean() < 0.01
     assert len(shares) == 4 + 4 and shares == sorted(shares) and shares[-1] == 1
+
+
+def test_a_tiled_picture_of_a_new_size_compiles_nothing(painter, style, monkeypatch):
+    monkeypatch.setattr(shapes, "MAX_WHOLE_CELLS", 300)
+    monkeypatch.setattr(canvas, "TILE_CELLS", 32)
+
+    def detail_pass(*size):
+        photo = canvas.Canvas(PHOTO.resize(size))
+        tasks = [engine.Task(engine.Target(style.at(DETAIL), photo.opacity), Knobs(1.0, 0.5), None)]
+        tiles = engine.Pass(painter.model.at(3), photo)
+        return tiles.paint(tasks, tiles.solve(tasks), lambda _: None)[0]
+
+    detail_pass(456, 56)
+    with compilations() as compiled:
+        assert detail_pass(720, 50).shape == (50, 720, 3)
+    assert not compiled
+
+
+def test_a_sample_gathered_from_tiles_gives_the_plan_of_all_the_keys(painter, style, monkeypatch):
+    monkeypatch.setattr(shapes, "MAX_WHOLE_CELLS", 10)
+    monkeypatch.setattr(canvas, "TILE_CELLS", 4)
+    rng, model, knobs = np.random.default_rng(0), painter.model.at(3), Knobs(0.1, 0.5, 3)
+    keys, weights = rng.normal(size=(8, 11, 63)).astype("f"), rng.uniform(-1, 1, (8, 11)).clip(0).astype("f")
+    monkeypatch.setattr(gathering, "_measure", lambda *_: painting.moments)
+    painting, gatherer = style.at(DETAIL), gathering.Gatherer(model, weights, (8, 16))
+    for window in canvas.windows((8, 11), 1):
+        gatherer.add(window, {"keys": keys[window.seen]})
+    sample = gatherer.content()
+    solve = jax.jit(lambda content: model.variant.solve(content, painting, knobs).transport.style_potential)
+    assert isinstance(sample.keys, jax.Array) and sample.keys.shape == (1, 32, 63)
+    assert relative_error(solve(sample), solve(Content(keys, weights, sample.moments))) < 1e-4
 
 
 @pytest.mark.parametrize("scan, sides", [(20, [8, 16, 32, 32]), (48, [8, 16, 32, 48]), (600, [8, 16, 32, 64])])

@@ -1,3 +1,5 @@
+import types
+
 import numpy as np
 import pytest
 
@@ -9,11 +11,18 @@ from tests.support import NIGHT, crop, difference
 WIDE = crop(examples.PHOTOS / "coffee.jpg", 443, 317)
 
 
+@pytest.mark.parametrize("statistics, count", [(None, 48), ({"bytes_limit": 2e9}, 99), ({"bytes_limit": 6e10}, 9)])
+def test_windows_grow_with_the_devices_memory(statistics, count):
+    room = shapes.room_on(types.SimpleNamespace(memory_stats=lambda: statistics))
+    tiles = canvas.windows((750, 1000), 12, room=room)
+    assert len(tiles) == count and np.prod(tiles[0].shape) <= room * shapes.MAX_WHOLE_CELLS
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_window_cores_cover_every_cell_once(seed):
     cells = tuple(np.random.default_rng(seed).integers(1, 700, 2))
     covered = np.zeros(cells, int)
-    for window in canvas.windows(cells, 15):
+    for window in canvas.windows(cells, 15, one_shape=seed % 2):
         covered[window.core] += 1
         assert (window.extent <= window.shape).all() and np.prod(window.shape) <= shapes.MAX_WHOLE_CELLS
     assert (covered == 1).all()

@@ -126,6 +126,12 @@ def test_blocks_give_the_same_result(vgg_vectors, eps):
     assert relative_error(blocked, whole) < 1e-3
 
 
+def test_a_product_in_bfloat16_is_only_rounded(small):
+    transport = ea.sinkhorn(*small, 1e-2)
+    rough, exact = (ea.apply_transport(*small, transport, small[1], dtype=x) for x in (jnp.bfloat16, None))
+    assert rough.dtype == jnp.float32 and 0 < relative_error(rough, exact) < 2**-8
+
+
 def test_a_large_problem_fits_two_gigabytes():
     shapes = [jax.ShapeDtypeStruct((count, 512), jnp.float32) for count in (200_000, 4096)]
     memory = jax.jit(ea.assign).lower(*shapes, 1e-2).compile().memory_analysis()

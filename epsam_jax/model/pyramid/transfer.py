@@ -64,6 +64,11 @@ class Pyramid(Variant):
     def content_cells(self) -> int:
         return self.architecture.passes.content_cells[self.stage]
 
+    @property
+    def pass_params(self) -> PyTree:
+        own = {part: {STAGES[self.stage]: self._own(part)} for part in ("decoder", "keys", "gates")}
+        return own | {"encoder": self.params["encoder"] if self.has_context else {}}
+
     def _own(self, part: str) -> PyTree:
         return self.params[part][STAGES[self.stage]]
 
