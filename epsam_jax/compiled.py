@@ -16,7 +16,8 @@ import jax
 MAX_PROGRAMS = 160
 MAX_MAPPINGS = 40_000
 
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 _programs: collections.OrderedDict[Hashable, Callable[..., Any]] = collections.OrderedDict()
 _lock = threading.Lock()

@@ -1,8 +1,6 @@
 """The two halves of one pass's U-Net. Widths and depths are for strides 2, 4 and 8; extents are in cells."""
 
-import itertools
 from collections.abc import Sequence
-from functools import partial
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -36,11 +34,11 @@ class JoinedDense(nn.Module):
     features: int
 
     @nn.compact
-    def __call__(self, maps: Sequence[Array], gains: Sequence[float] = ()) -> Array:
+    def __call__(self, maps: Sequence[Array], gains: Sequence[float]) -> Array:
         ends, dtype = np.cumsum([x.shape[-1] for x in maps]), maps[0].dtype
         kernel = self.param("kernel", nn.initializers.lecun_normal(), (int(ends[-1]), self.features))
         total = self.param("bias", nn.initializers.zeros, (self.features,)).astype(dtype)
-        for x, part, gain in itertools.zip_longest(maps, jnp.split(kernel, ends[:-1]), gains, fillvalue=1.0):
+        for x, part, gain in zip(maps, jnp.split(kernel, ends[:-1]), gains, strict=True):
             total += x @ (gain * part).astype(dtype)
         return total
 
@@ -82,12 +80,12 @@ class PassDecoder(nn.Module):
         for stride, width, depth in zip(STRIDES[::-1], self.widths[::-1], self.depths[::-1], strict=True):
             own = extent * (CELL // stride)
             inputs = [maps[f"stride{stride}"], space_to_depth(maps["pixels"], stride)]
-            entry = partial(JoinedDense(width, name=f"entry{stride}"), gains=(1.0, (2 / stride) ** 0.5))
+            entry, gains = JoinedDense(width, name=f"entry{stride}"), [1.0, (2 / stride) ** 0.5]
             if x is None:
-                x = entry([*inputs, maps["mixed"]])
+                x = entry([*inputs, maps["mixed"]], [*gains, 1.0])
             else:
                 lifted = nn.Dense(width, False, dtype, name=f"lift{stride}")(_normalize(x))
-                x = entry(inputs) + upsample_linear(lifted, 2, own // 2)
+                x = entry(inputs, gains) + upsample_linear(lifted, 2, own // 2)
             film = nn.Dense(2 * (depth + 1) * width, kernel_init=nn.initializers.zeros, name=f"film{stride}")
             scales, shifts = film(condition).astype(dtype).reshape(-1, 2, width).swapaxes(0, 1)
             for layer in range(depth):
