@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike
 
 from epsam_jax.model.methods import cosine_distance
 from epsam_jax.nn.encoder import TAPS, Features
-from epsam_jax.nn.grid import CELL, all_cells, as_rows, average_pool, soften
+from epsam_jax.nn.grid import CELL, as_rows, average_pool
 from epsam_jax.nn.moments import measure, normalize
 from epsam_jax.perceptual import Description, colour_distance, content_distance, gram_distance, statistics_distance
 from epsam_jax.training.config import Loss
@@ -77,17 +77,17 @@ def _subject_gram(result: Description, content: Description, style: Description)
 
 
 def _residue(result: Array, content: Array) -> Array:
-    """The squared correlation with the photograph's finest light and dark, per block of 2 x 2 cells.
+    """The squared correlation with the photograph of the luminance less its 5 x 5 mean, per block of 2 x 2 cells.
 
-    The worst of the nine nearest shifts counts, or the result would be the photograph moved by a pixel.
+    The worst shift of up to two pixels counts, or the result would be the photograph moved or embossed.
     """
 
     def finest(image: Array) -> Array:
         tone = image.mean(-1, keepdims=True)
-        return tone - soften(tone, all_cells(tone, 1))
+        return tone - nn.avg_pool(tone, (5, 5), padding="SAME", count_include_pad=False)
 
     own, photo = finest(result), finest(content)
-    shifted = jnp.concatenate([jnp.roll(photo, step, (0, 1)) for step in itertools.product((-1, 0, 1), repeat=2)], -1)
+    shifted = jnp.concatenate([jnp.roll(photo, step, (0, 1)) for step in itertools.product(range(-2, 3), repeat=2)], -1)
     product, own_power, power = (average_pool(x, 2 * CELL) for x in (own * shifted, own**2, photo**2))
     squares = jnp.max(product**2, -1, keepdims=True) / ((own_power + 1e-5) * (power + 1e-5))
     return jnp.sum(jnp.sqrt(power) * squares) / (jnp.sum(jnp.sqrt(power)) + 1e-3)

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 import pytest
 from PIL import Image
-from scipy.ndimage import convolve, uniform_filter
+from scipy.ndimage import uniform_filter
 from scipy.spatial.distance import cdist
 
 from epsam_jax.model.variant import Knobs
@@ -131,10 +131,10 @@ def subject_gram():
 
 
 def residue():
-    taps = np.array([-3, 4, 19, 24, 19, 4, -3]) / 64
+    inside = uniform_filter(np.ones((SIDE, SIDE)), 5, mode="constant")
     tones = (side.image.mean(-1) for side in (RESULT, PHOTO))
-    own, photo = (x - convolve(x, np.outer(taps, taps), mode="mirror") for x in tones)
-    products = [pool(own * np.roll(photo, (y, x), (0, 1)), 16) for y in (-1, 0, 1) for x in (-1, 0, 1)]
+    own, photo = (x - uniform_filter(x, 5, mode="constant") / inside for x in tones)
+    products = [pool(own * np.roll(photo, (y, x), (0, 1)), 16) for y in range(-2, 3) for x in range(-2, 3)]
     power = pool(photo**2, 16)
     squares = np.square(products).max(0) / (pool(own**2, 16) + 1e-5) / (power + 1e-5)
     return (np.sqrt(power) * squares).sum() / (np.sqrt(power).sum() + 1e-3)
