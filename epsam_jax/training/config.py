@@ -62,6 +62,7 @@ class Loss:
     nearest: float = 0.0
     subject_gram: float = 0.0
     residue: float = 0.0
+    lattice: float = 0.0
 
 
 @dataclass(slots=True)
@@ -288,7 +289,8 @@ def validate(config: Config) -> None:
     rules["coarse_loss.adversarial needs loss.adversarial"] = (
         not config.coarse_loss.adversarial or config.loss.adversarial > 0
     )
-    step = 4 * CELL if config.detail or config.coarse_loss != CoarseLoss() else CELL
+    has_blocks = config.detail or config.coarse_loss != CoarseLoss() or config.loss.residue or config.loss.lattice
+    step = 4 * CELL if has_blocks else CELL
     for name, images in (("content", config.content), ("style", config.style)):
         rules[f"{name}.crop must be a positive multiple of {step}"] = images.crop > 0 and images.crop % step == 0
         rules[f"{name}.resize must be (low, high) with {name}.crop <= low <= high"] = is_range(

@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike
 
 from epsam_jax.model.methods import cosine_distance
 from epsam_jax.nn.encoder import TAPS, Features
-from epsam_jax.nn.grid import CELL, as_rows, average_pool
+from epsam_jax.nn.grid import CELL, as_rows, average_pool, space_to_depth
 from epsam_jax.nn.moments import measure, normalize
 from epsam_jax.perceptual import Description, colour_distance, content_distance, gram_distance, statistics_distance
 from epsam_jax.training.config import Loss
@@ -76,17 +76,27 @@ def _subject_gram(result: Description, content: Description, style: Description)
     return gram_distance(where_salient(result, content), where_salient(style, style), centred=True)
 
 
+def _finest(image: Array) -> Array:
+    """The mean of R, G and B, less its 5 x 5 mean."""
+    tone = image.mean(-1, keepdims=True)
+    return tone - nn.avg_pool(tone, (5, 5), padding="SAME", count_include_pad=False)
+
+
+def _lattice(image: Array) -> Array:
+    """The share of the finest detail's power that repeats from cell to cell, per block of 4 x 4 cells.
+
+    It is 1 / 16 for noise and 1 for a grid, however faint. VGG takes a grid for canvas.
+    """
+    cells = space_to_depth(_finest(image), CELL)
+    return jnp.mean(jnp.mean(average_pool(cells, 4) ** 2, -1) / (average_pool(cells**2, 4).mean(-1) + 1e-6))
+
+
 def _residue(result: Array, content: Array) -> Array:
-    """The squared correlation with the photograph of the luminance less its 5 x 5 mean, per block of 2 x 2 cells.
+    """The squared correlation with the photograph's finest light and dark, per block of 2 x 2 cells.
 
     The worst shift of up to two pixels counts, or the result would be the photograph moved or embossed.
     """
-
-    def finest(image: Array) -> Array:
-        tone = image.mean(-1, keepdims=True)
-        return tone - nn.avg_pool(tone, (5, 5), padding="SAME", count_include_pad=False)
-
-    own, photo = finest(result), finest(content)
+    own, photo = _finest(result), _finest(content)
     shifted = jnp.concatenate([jnp.roll(photo, step, (0, 1)) for step in itertools.product(range(-2, 3), repeat=2)], -1)
     product, own_power, power = (average_pool(x, 2 * CELL) for x in (own * shifted, own**2, photo**2))
     squares = jnp.max(product**2, -1, keepdims=True) / ((own_power + 1e-5) * (power + 1e-5))
@@ -177,5 +187,6 @@ def loss_terms(
         "nearest": lambda: nearest_distance(result, style, stride=2),
         "subject_gram": lambda: _subject_gram(result, content, style),
         "residue": lambda: _residue(result.image, content.image),
+        "lattice": lambda: _lattice(result.image),
     } | own_terms(weights, result, content, style, eps)
     return {name: term() for name, term in terms.items() if getattr(weights, name)}

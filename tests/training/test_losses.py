@@ -130,10 +130,18 @@ def subject_gram():
     return np.mean([((g - h) ** 2).sum() / ((g**2).sum() + (h**2).sum()) for g, h in pairs])
 
 
+def finest(picture):
+    tone, inside = picture.image.mean(-1), uniform_filter(np.ones((SIDE, SIDE)), 5, mode="constant")
+    return tone - uniform_filter(tone, 5, mode="constant") / inside
+
+
+def lattice():
+    detail = finest(RESULT)
+    return (detail.reshape(4, 8, 4, 8).mean((0, 2)) ** 2).mean() / ((detail**2).mean() + 1e-6)
+
+
 def residue():
-    inside = uniform_filter(np.ones((SIDE, SIDE)), 5, mode="constant")
-    tones = (side.image.mean(-1) for side in (RESULT, PHOTO))
-    own, photo = (x - uniform_filter(x, 5, mode="constant") / inside for x in tones)
+    own, photo = finest(RESULT), finest(PHOTO)
     products = [pool(own * np.roll(photo, (y, x), (0, 1)), 16) for y in range(-2, 3) for x in range(-2, 3)]
     power = pool(photo**2, 16)
     squares = np.square(products).max(0) / (pool(own**2, 16) + 1e-5) / (power + 1e-5)
@@ -175,6 +183,7 @@ FORMULAS = {
     "nearest": lambda: nearest(2),
     "subject_gram": subject_gram,
     "residue": residue,
+    "lattice": lattice,
 }
 COARSE_FORMULAS = {
     "gram": FORMULAS["centred_gram"],
