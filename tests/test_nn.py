@@ -73,8 +73,11 @@ def test_pooling_takes_means(channels):
 @pytest.mark.parametrize("channels", [3, 6])
 def test_linear_upsampling_is_bilinear(channels):
     x = rng.normal(size=(3, 5, channels)).astype("f")
-    result = jax.jit(grid.upsample_linear, static_argnums=1)(x, 4, jnp.array([3, 5]))
-    assert relative_error(result, jax.image.resize(x, (12, 20, channels), "linear")) < 1e-6
+    padded = np.pad(x, [(0, 2), (0, 1), (0, 0)], constant_values=np.nan)
+    traced = jax.jit(grid.upsample_linear, static_argnums=1)(padded, 4, jnp.array([3, 5]))[:12, :20]
+    known = jax.jit(lambda x: grid.upsample_linear(x, 4, np.array([3, 5])))(x)
+    for result in (traced, known):
+        assert relative_error(result, jax.image.resize(x, (12, 20, channels), "linear")) < 1e-6
 
 
 def test_patches_go_back_where_they_came_from():

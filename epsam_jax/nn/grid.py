@@ -41,9 +41,13 @@ def reflected(positions: np.ndarray | Array, size: Array | np.integer) -> Array:
     return jnp.clip(jnp.minimum(distance, 2 * (size - 1) - distance), 0)
 
 
+def _fills(x: Array, extent: Extent) -> bool:
+    """Tell whether a picture is known to fill its map. Slices, whose gradient needs no scatter, then serve."""
+    return isinstance(extent, np.ndarray) and tuple(extent) == x.shape[-3:-1]
+
+
 def pad_reflect(x: Array, margin: int, extent: Extent) -> Array:
-    if isinstance(extent, np.ndarray) and tuple(extent) == x.shape[-3:-1] and min(extent) > margin:
-        # Slices fuse with their neighbours, and their gradient needs no scatter.
+    if _fills(x, extent) and min(extent) > margin:
         return jnp.pad(x, [(0, 0)] * (x.ndim - 3) + [(margin, margin)] * 2 + [(0, 0)], "reflect")
     for axis, size in zip((-3, -2), extent, strict=True):
         x = jnp.take(x, reflected(np.arange(-margin, x.shape[axis] + margin), size), axis, mode="clip")
@@ -114,24 +118,36 @@ def upsample_linear(x: Array, factor: int, extent: Extent) -> Array:
     """Bilinear enlargement that repeats the picture's edge."""
     if factor == 1:
         return x
-    *batch, height, width, channels = x.shape
     offsets = (np.arange(factor) + 0.5) / factor - 0.5
-    shares = np.stack([np.maximum(-offsets, 0), 1 - np.abs(offsets), np.maximum(offsets, 0)]).astype(x.dtype)
+    if _fills(x, extent):
+        return _upsample_by_slices(x, offsets)
+    if x.shape[-1] <= _FEW_CHANNELS:
+        for axis, size in zip((-3, -2), extent, strict=True):
+            x = jnp.take(x, jnp.minimum(np.arange(x.shape[axis]), size - 1), axis, mode="clip")
+        return _upsample_by_slices(x, offsets)
+    for axis, size in ((-2, extent[1]), (-3, extent[0])):
+        own, shifts = np.repeat(np.arange(x.shape[axis]), factor), np.tile(offsets, x.shape[axis])
+        other = jnp.clip(own + np.sign(shifts).astype(int), 0, size - 1)
+        share = np.abs(shifts).astype(x.dtype).reshape(-1, *(1,) * (-axis - 1))
+        near, far = (jnp.take(x, index, axis, mode="clip") for index in (own, other))
+        x = near + share * (far - near)
+    return x
 
-    def neighbours(x: Array, axis: int, size: Array | np.integer) -> list[Array]:
-        index = jnp.arange(x.shape[axis]).reshape(-1, *(1,) * (-axis - 1))
-        last = index >= size - 1
-        return [jnp.where(index == 0, x, jnp.roll(x, 1, axis)), x, jnp.where(last, x, jnp.roll(x, -1, axis))]
+
+def _upsample_by_slices(x: Array, offsets: np.ndarray) -> Array:
+    *batch, height, width, channels = x.shape
+    shares = np.stack([np.maximum(-offsets, 0), 1 - np.abs(offsets), np.maximum(offsets, 0)]).astype(x.dtype)
 
     def interpolated(three: list[Array]) -> Array:
         first, second, third = (share[:, None] * y[..., None, :] for share, y in zip(shares, three, strict=True))
         return first + second + third
 
-    across = neighbours(x, -2, extent[1])
-    is_thin = channels <= _FEW_CHANNELS
+    padded = jnp.pad(x, [(0, 0)] * len(batch) + [(1, 1), (1, 1), (0, 0)], "edge")
+    across, is_thin = [padded[..., i : i + width, :] for i in range(3)], channels <= _FEW_CHANNELS
     rows = _across_pixels(jnp.concatenate(across, -1), shares, channels) if is_thin else interpolated(across)
-    result = interpolated(neighbours(rows.reshape(*batch, height, -1), -2, extent[0]))
-    return result.reshape(*batch, height * factor, width * factor, channels)
+    rows = rows.reshape(*batch, height + 2, -1)
+    result = interpolated([rows[..., i : i + height, :] for i in range(3)])
+    return result.reshape(*batch, height * len(offsets), -1, channels)
 
 
 def low_pass(image: Array, size: int, extent: Extent) -> Array:
