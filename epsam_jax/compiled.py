@@ -9,14 +9,13 @@ import functools
 import threading
 from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import jax
 
 MAX_PROGRAMS = 160
 MAX_MAPPINGS = 40_000
 
-Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _programs: collections.OrderedDict[Hashable, Callable[..., Any]] = collections.OrderedDict()
@@ -43,10 +42,10 @@ def kept(key: Hashable, build: Callable[[], Callable[..., Any]]) -> Callable[...
         return _programs.setdefault(key, program)
 
 
-def jit(*static_argnames: str) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+def jit(*static_argnames: str) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
     """Like `jax.jit`, but for the latest shapes only."""
 
-    def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    def decorate(function: Callable[..., Result]) -> Callable[..., Result]:
         def build() -> Callable[..., Any]:
             # JAX frees a program with the function that it was made from, so each gets a copy.
             copy = functools.wraps(function)(lambda *arguments, **options: function(*arguments, **options))
@@ -55,7 +54,7 @@ def jit(*static_argnames: str) -> Callable[[Callable[Arguments, Result]], Callab
         nested = build()
 
         @functools.wraps(function)
-        def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        def call(*arguments: Any, **options: Any) -> Result:
             leaves, structure = jax.tree.flatten((arguments, options))
             shapes = tuple(getattr(leaf, "shape", ()) for leaf in leaves)
             is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)

@@ -20,8 +20,9 @@ TINY = {"encoder": "vgg16", "encoder_widths": (4, 4, 8, 8)}
 
 
 def pytest_collection_modifyitems(items):
-    """The longest file goes first, or one worker would be left alone with it at the end."""
-    items.sort(key=lambda item: item.path.name != "test_runs.py")
+    """The longest files go first, or one worker would be left alone with one at the end."""
+    longest = ("test_runs.py", "test_pyramid_recipe.py", "test_pyramid.py", "test_recipes.py")
+    items.sort(key=lambda item: item.path.name not in longest)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -95,7 +95,7 @@ def test_a_damaged_video_writes_nothing(tmp_path, damage):
 def test_the_command_paints_a_video(command, tmp_path):
     pytest.importorskip("cv2")
     source = write_clip(tmp_path / "in.mp4")
-    code, output, _ = command("stylize", "--content", source, "--style-size", 48, "--output", "out.webm")
+    code, output, _ = command("stylize", "--content", source, "--style-size=48", "--model=fast", "--output=out.webm")
     assert code == 0 and "Wrote out.webm" in output
     assert_same_timing_and_sound(source, "out.webm")
     assert difference(frames_of("out.webm")[0][1], frames_of(source)[0][1]).mean() > 20
