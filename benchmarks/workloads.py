@@ -93,7 +93,8 @@ def function(size: Size, name: str, eps_values: tuple[float, ...]) -> Timings:
 
 def stylizer(size: Size, name: str, thorough: bool = False) -> Timings:
     paint, content, style = ea.Stylizer(name), inputs.photo(*size), inputs.painting(512)
-    yield "style encoded", warm(partial(paint, content, paint.prepare_style(style), size="full"))
+    # Always repeated, or a slow first run's compiling would pass for the warm time.
+    yield "style encoded", warm(partial(paint, content, paint.prepare_style(style), size="full"), np.inf)
     if thorough:
         yield "one picture", warm(partial(paint, content, style))
         yield "sweep", warm(partial(paint.sweep, content, style))
