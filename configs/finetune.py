@@ -1,14 +1,18 @@
-"""Fine-tune `multilevel` on your own paintings, with the crops and losses of its last stage. It needs no download."""
+"""Fine-tune the default model's proof on your own paintings, with its own crops and losses. It needs no download."""
 
 from pathlib import Path
 
 from epsam_jax import examples
-from epsam_jax.training.config import Config, Optimizer, load_config
+from epsam_jax.training.config import Config, Optimizer, load_recipe
 
 
 def get_config() -> Config:
-    config = load_config(Path(__file__).parent / "shipped" / "multilevel.py")
-    config.init_from, config.grow = "multilevel", False
+    recipe = load_recipe(Path(__file__).parent / "shipped" / "pyramid.py")
+    config = next(stage for stage in reversed(recipe) if not stage.detail)
+    config.init_from = config.loss.network = "pyramid"
+    # The model's own VGG ends at relu4_1, where form is judged in place of relu5_1.
+    config.coarse_loss.form += config.coarse_loss.deep_form
+    config.coarse_loss.deep_form = 0.0
     config.content.source = str(examples.PHOTOS)
     config.content.holdout = config.style.holdout = 0
     config.style.recolour = 0.0

@@ -9,7 +9,6 @@ import epsam_jax as ea
 from epsam_jax import examples
 from epsam_jax.app.names import eps_label
 from epsam_jax.media.writing import contact_sheet
-from epsam_jax.transport import SWEEP_EPS
 
 
 def square(path: Path) -> Image.Image:
@@ -57,29 +56,32 @@ def protection(stylizer: ea.Stylizer) -> None:
     save([showing(photo, face), stylizer(photo, night, abstraction=1), *kept], labels, len(labels), "protect.jpg")
 
 
-def galleries(stylizer: ea.Stylizer) -> None:
-    """The README's sweep and the model card's gallery."""
+def knobs(stylizer: ea.Stylizer) -> None:
+    """Abstraction downwards and eps across, after the inputs."""
+    photo, painting = square(examples.CONTENT), examples.PAINTINGS / "road_to_tarascon.jpg"
+    detail = stylizer(photo, painting, size=2048).crop((640, 200, 1152, 712))
+    firsts = [(photo, "photograph"), (square(painting), "painting"), (detail, "a detail at size 2048")]
+    eps_values, cells = (1, 1e-2, 1e-4), []
+    for abstraction, (first, label) in zip((0, 0.5, 1), firsts, strict=True):
+        row = stylizer.sweep(photo, painting, eps_values, abstraction=abstraction)
+        labels = [f"abstraction {abstraction}, eps {eps_label(eps)}" for eps in eps_values]
+        cells += zip([first, *row], [label, *labels], strict=True)
+    save([picture for picture, _ in cells], [label for _, label in cells], 1 + len(eps_values), "knobs.jpg")
+
+
+def gallery(stylizer: ea.Stylizer) -> None:
     paintings = {path: stylizer.prepare_style(path) for path in sorted(examples.PAINTINGS.iterdir())}
-    photos = {path: stylizer.prepare_content(square(path)) for path in sorted(examples.PHOTOS.iterdir())}
-
-    pairs = [
-        (examples.PHOTOS / "coffee.jpg", examples.PAINTINGS / "starry_night.jpg"),
-        (examples.PHOTOS / "astronaut.jpg", examples.PAINTINGS / "road_to_tarascon.jpg"),
-    ]
-    rows = [[square(c), square(s), *stylizer.sweep(photos[c], paintings[s])] for c, s in pairs]
-    labels = ["photograph", "painting", *(f"eps {eps_label(eps)}" for eps in SWEEP_EPS)]
-    save([picture for row in rows for picture in row], labels * len(rows), len(labels), "sweep.jpg")
-
-    fast = ea.Stylizer("fast")
-    gallery = [*map(square, paintings), *(stylizer(c, s) for c in photos.values() for s in paintings.values())]
-    gallery += [fast(square(pairs[0][0]), path) for path in paintings]
-    names = [path.stem.replace("_", " ") for path in paintings]
-    models = ["default"] * len(photos) * len(names) + ["fast"] * len(names)
-    save(gallery, names + models, len(names), "gallery.jpg")
+    photos = [stylizer.prepare_content(square(path)) for path in sorted(examples.PHOTOS.iterdir())]
+    names, others = [path.stem.replace("_", " ") for path in paintings], ("multilevel", "fast")
+    pictures = [*map(square, paintings), *(stylizer(photo, style) for photo in photos for style in paintings.values())]
+    for other in map(ea.Stylizer, others):
+        pictures += [other(square(examples.PHOTOS / "coffee.jpg"), path) for path in paintings]
+    models = [model for model in ("default",) * len(photos) + others for _ in names]
+    save(pictures, names + models, len(names), "gallery.jpg")
 
 
 def main() -> None:
-    steps = {step.__name__: step for step in (galleries, recipe, protection)}
+    steps = {step.__name__: step for step in (knobs, gallery, recipe, protection)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="default")
     parser.add_argument("--only", choices=steps, nargs="+", default=list(steps))

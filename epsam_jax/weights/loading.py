@@ -11,7 +11,7 @@ from epsam_jax.model.model import Model
 from epsam_jax.weights.importers import from_state_dict, is_needed
 from epsam_jax.weights.model_file import METADATA_KEY, Tensors, from_model_file
 
-DEFAULT_MODEL = "multilevel"
+DEFAULT_MODEL = "pyramid"
 """The shipped model that the name `default` stands for."""
 
 _FILES = {name: Path(__file__).with_name(f"{name}.safetensors") for name in ("fast", "multilevel", "pyramid")}

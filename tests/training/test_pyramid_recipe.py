@@ -21,7 +21,7 @@ def test_every_term_is_logged_and_the_proofs_three_passes_learn(tiny_pyramid, tm
     settings = [f"{side}.{setting}" for side in ("content", "style") for setting in ("crop=32", "resize=32,32")]
     settings += [f"content.source={examples.PHOTOS}", f"style.source={examples.PAINTINGS}", "optimizer.muon_rate=0"]
     settings += [f"init_from={tmp_path}/start.safetensors", "steps=2", "batch_size=1", "log_every=1"]
-    config = load_recipe(ROOT / "configs/shipped/pyramid.py", settings)[0]
+    config = load_recipe(ROOT / "configs/shipped/pyramid.py", settings)[-2]
 
     config.loss.network = "multilevel"
     with pytest.raises(ea.InputError, match="deep_form needs a whole VGG"):

@@ -12,8 +12,9 @@ import epsam_jax as ea
 from epsam_jax import examples
 from epsam_jax.model.pipeline import activate
 from epsam_jax.perceptual import rescale_encoder
-from epsam_jax.training.config import Config
+from epsam_jax.training.config import Config, load_config
 from epsam_jax.training.start import grown
+from epsam_jax.weights.loading import DEFAULT_MODEL
 from tests.support import ROOT, picture, random_model, relative_error
 
 SHRUNK = [f"--config.{side}.{setting}" for side in ("content", "style") for setting in ("crop=32", "resize=32,32")]
@@ -50,10 +51,15 @@ def test_the_papers_recipe_tunes_a_vgg19_in_mixed_precision(command, tmp_path):
     assert len(log) == 2 and all(line["loss"] == pytest.approx(line["content"] + 50 * line["gram"]) for line in log)
 
 
-def test_fine_tuning_moves_only_the_decoder_and_gates_and_a_new_critic(command, shipped, tmp_path):
-    code, _, error = command("train", f"--config={ROOT}/configs/finetune.py", *SHRUNK, "--config.steps=2")
+def test_fine_tuning_moves_only_the_decoder_and_gates_and_a_new_critic(command, tiny_pyramid, tmp_path):
+    config = load_config(ROOT / "configs/finetune.py")
+    assert config.init_from == config.loss.network == DEFAULT_MODEL
+    ea.save_model(tiny_pyramid, "tiny.safetensors")
+    settings = "steps=2", "batch_size=1", "init_from=tiny.safetensors", "loss.network=tiny.safetensors"
+    settings = [f"--config.{setting}" for setting in (*settings, "optimizer.muon_rate=0")]
+    code, _, error = command("train", f"--config={ROOT}/configs/finetune.py", *SHRUNK, *settings)
     assert code == 0, error
-    assert changed_parts(shipped, ea.load_model("run/model.safetensors")) == {"decoder", "gates"}
+    assert changed_parts(tiny_pyramid, ea.load_model("run/model.safetensors")) == {"decoder", "gates"}
     first, second = map(json.loads, (tmp_path / "run/metrics.jsonl").read_text().splitlines())
     assert second["critic"] != first["critic"] == pytest.approx(np.log(2))
 
