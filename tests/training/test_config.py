@@ -54,7 +54,10 @@ def test_a_shipped_model_has_its_recipes_architecture_and_steps(name):
 
 def test_fine_tuning_has_the_shipped_models_losses():
     finetune = load_config(CONFIGS / "finetune.py")
-    assert finetune.loss == load_config(RECIPES[finetune.init_from]).loss
+    proof = load_recipe(RECIPES[finetune.init_from])[-2]
+    assert finetune.loss == dataclasses.replace(proof.loss, network="pyramid") and finetune.trends == proof.trends
+    form = proof.coarse_loss.form + proof.coarse_loss.deep_form
+    assert finetune.coarse_loss == dataclasses.replace(proof.coarse_loss, form=form, deep_form=0)
 
 
 def test_a_row_changes_the_stage_before_it():
