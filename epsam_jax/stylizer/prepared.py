@@ -1,4 +1,7 @@
-"""Photographs and paintings that keep their encodings, scale by scale."""
+"""Photographs and paintings that keep their encodings, scale by scale.
+
+A `stand_in` is for a rehearsal: what is encoded for it does not reach the original.
+"""
 
 import copy
 import math
@@ -49,6 +52,11 @@ class PreparedStyle:
             self._last_part = part
         return part
 
+    def stand_in(self) -> "PreparedStyle":
+        other = copy.copy(self)
+        other._encoded = dict(self._encoded)
+        return other
+
     def _read(self, zoom: float) -> Image.Image:
         if zoom > 1:  # Only large results read the scan, so only they pay for resampling it.
             self._scan = resized(self._scan, scaled(self._image.size, self._largest_zoom))
@@ -80,6 +88,10 @@ class Blend:
         self._model, self.parts = model, (tuple(styles), tuple(shares))
         self._united: dict[tuple[int, float], Style] = {}
 
+    def stand_in(self) -> "Blend":
+        styles, shares = self.parts
+        return Blend(self._model, [style.stand_in() for style in styles], shares)
+
     def at(self, scale: Scale) -> Style:
         if (key := (scale.stage, scale.zoom)) not in self._united:
             model, (styles, shares) = self._model.at(scale.stage), self.parts
@@ -100,6 +112,11 @@ class PreparedContent:
         self.model, self.original, self.size, self.asked, self._shapes = model, original, size, asked, shapes or {}
         self._canvases: dict[Dimensions, Canvas] = {}
         self._passes: dict[Scale, Pass] = {}
+
+    def stand_in(self) -> "PreparedContent":
+        other = copy.copy(self)
+        other._passes = {}
+        return other
 
     def scales(self, abstract: bool = False) -> list[Scale]:
         return self.model.variant.scales(self.original.size, self.size, abstract)

@@ -15,12 +15,14 @@ from typing import Any
 
 import flax
 import jax
+import numpy as np
 from jax.tree_util import PyTreeDef
 
 from epsam_jax._release import IMPORTED_DIGEST, source_digest
 from epsam_jax.compiled import kept
 from epsam_jax.errors import InputError
 from epsam_jax.files import atomic_path, trim_cache
+from epsam_jax.stylizer.rehearsal import compilers, rehearse
 
 _MAX_STORED_BYTES = 2**27
 _CHECKSUM_BYTES = 32
@@ -33,10 +35,28 @@ _Trace = tuple[jax.export.Exported, PyTreeDef]
 """A program from leaves to leaves, and the structure of its result."""
 
 
+class _Program:
+    def __init__(self, lowered: jax.stages.Lowered, result: PyTreeDef) -> None:
+        self._stage: jax.stages.Lowered | jax.stages.Compiled = lowered
+        self._result = result
+        # Ones, so that a solve counts as converged.
+        self._placeholders = [np.broadcast_to(np.ones((), x.dtype), x.shape) for x in lowered.out_info]
+        if pool := compilers.get():
+            pool.submit(self._compiled)  # If that fails, the first real call fails in the same way.
+
+    def _compiled(self) -> jax.stages.Compiled:
+        stage = self._stage
+        self._stage = stage = stage.compile() if isinstance(stage, jax.stages.Lowered) else stage
+        return stage  # Ours to free, and not lost with JAX's caches.
+
+    def __call__(self, *leaves: Any) -> Any:
+        return self._result.unflatten(self._placeholders if compilers.get() else self._compiled()(*leaves))
+
+
 def program(function: Callable[..., Any]) -> Callable[..., Any]:
     """Like `jax.jit`, for a function of this package whose name is its own. It takes and returns any pytrees."""
 
-    def build(structure: PyTreeDef, types: tuple[Any, ...], device: Any, settings: str) -> Callable[..., Any]:
+    def build(structure: PyTreeDef, types: tuple[Any, ...], device: Any, settings: str) -> _Program:
         # A `Stylizer` may have been put on the CPU of a machine that has an accelerator.
         platform = "cpu" if device.platform == "cpu" else jax.export.default_export_platform()
         exported, result = _stored_trace(function, (structure, types, platform), settings)
@@ -47,8 +67,11 @@ def program(function: Callable[..., Any]) -> Callable[..., Any]:
         run.__name__ = function.__name__
         sharding = jax.sharding.make_single_device_sharding(device)
         placed = (jax.ShapeDtypeStruct(*pair, sharding=sharding) for pair in types)
-        executable = jax.jit(run).lower(*placed).compile()  # Ours to free, and not lost with JAX's caches.
-        return lambda *leaves: result.unflatten(executable(*leaves))
+        return _Program(jax.jit(run).lower(*placed), result)
+
+    def build_with_the_rest(*signature: Any) -> Callable[..., Any]:
+        rehearse()
+        return kept((call, signature), lambda: build(*signature))
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
@@ -59,7 +82,7 @@ def program(function: Callable[..., Any]) -> Callable[..., Any]:
         devices = (leaf.device for leaf in leaves if isinstance(leaf, jax.Array) and leaf.committed)
         device = next(devices, None) or jax.local_devices()[0]
         signature = structure, types, device, repr(_settings(jax.config.values))
-        return kept((call, signature), lambda: build(*signature))(*leaves)
+        return kept((call, signature), lambda: build_with_the_rest(*signature))(*leaves)
 
     return call
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +10,12 @@ from PIL import Image
 
 from epsam_jax.model.scales import Dimensions, Scale
 from epsam_jax.model.variant import Knobs
-from epsam_jax.stylizer.canvas import Canvas, cell_means
+from epsam_jax.stylizer.canvas import Canvas, cell_grid, cell_means
 from epsam_jax.stylizer.controls import Finish, Region, compose
 from epsam_jax.stylizer.engine import Draft, Target, Task
 from epsam_jax.stylizer.prepared import PreparedContent
+from epsam_jax.stylizer.rehearsal import rehearsing_if_needed
+from epsam_jax.stylizer.shapes import is_whole
 
 _STRIP_PIXELS = 2**18  # Composed at a time, which keeps the floats in the processor's cache.
 
@@ -91,6 +93,20 @@ def _paint_pass(
     return painted
 
 
+def _paint_passes(
+    content: PreparedContent,
+    regions: Sequence[Region],
+    settings: Sequence[Knobs],
+    scales: Iterable[Scale],
+    whole: bool,
+    advance: Callable[[int], object],
+) -> dict[_Layer, np.ndarray]:
+    layers: dict[_Layer, np.ndarray] = {}
+    for scale in scales:
+        layers = _paint_pass(content, scale, _coats(content, regions, settings, scale, whole), layers, advance)
+    return layers
+
+
 def paint_layers(
     content: PreparedContent,
     regions: Sequence[Region],
@@ -109,9 +125,14 @@ def paint_layers(
         if progress:
             progress(done / total)
 
-    layers: dict[_Layer, np.ndarray] = {}
-    for scale in scales:
-        layers = _paint_pass(content, scale, _coats(content, regions, settings, scale, whole), layers, advance)
+    def rehearsal() -> None:
+        """Tiled passes are left out: going through their windows would take longer than it saves."""
+        untiled = itertools.takewhile(lambda scale: is_whole(cell_grid(scale.size)), scales)
+        stand_ins = [region._replace(blend=region.blend.stand_in()) for region in regions]
+        _paint_passes(content.stand_in(), stand_ins, settings[:1], untiled, whole, lambda painted: None)
+
+    with rehearsing_if_needed(rehearsal):
+        layers = _paint_passes(content, regions, settings, scales, whole, advance)
     return [
         [
             _resized(layers.pop(_Layer(index, setting)), content.size, Image.Resampling.LANCZOS)
