@@ -26,7 +26,7 @@ def keep_freed_memory(keep: bool = True) -> None:
     Not for tiled pictures, whose mix of buffer sizes then doubles the peak memory.
     """
     if platform.libc_ver()[0] == "glibc":
-        mappings, threshold = (0, 2**31 - 1) if keep else (2**16, 2**17)  # The latter are glibc's own.
+        mappings, threshold = (0, -1) if keep else (2**16, 2**17)  # Never give memory back, or do as glibc does.
         for setting, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, mappings), (_M_TRIM_THRESHOLD, threshold)):
             ctypes.CDLL(None).mallopt(setting, value)
 

@@ -5,6 +5,7 @@ import itertools
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike
 
 from epsam_jax.model.methods import cosine_distance
@@ -79,7 +80,9 @@ def _subject_gram(result: Description, content: Description, style: Description)
 def _finest(image: Array) -> Array:
     """The mean of R, G and B, less its 5 x 5 mean."""
     tone = image.mean(-1, keepdims=True)
-    return tone - nn.avg_pool(tone, (5, 5), padding="SAME", count_include_pad=False)
+    # The windows' share inside the picture. Left to XLA, this constant takes so long that it prints a warning.
+    inside = np.outer(*(np.convolve(np.ones(side), np.full(5, 0.2))[2:-2] for side in tone.shape[-3:-1]))
+    return tone - nn.avg_pool(tone, (5, 5), padding="SAME") / inside[..., None]
 
 
 def _lattice(image: Array) -> Array:
