@@ -8,6 +8,7 @@ from epsam_jax.training.config import Config, Optimizer, load_recipe
 
 def get_config() -> Config:
     recipe = load_recipe(Path(__file__).parent / "shipped" / "pyramid.py")
+    assert isinstance(recipe, list)
     config = next(stage for stage in reversed(recipe) if not stage.detail)
     config.init_from = config.loss.network = "pyramid"
     # The model's own VGG ends at relu4_1, where form is judged in place of relu5_1.
