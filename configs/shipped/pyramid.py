@@ -88,9 +88,9 @@ def get_config() -> list[Config]:
         ),
         {"steps": 1700, "optimizer": {"final_share": 0.0}},  # 2. The rates fall to 0.
         {  # 3. Brushwork on the subject, and a narrower range of abstraction.
-            "steps": 1230,
-            "loss": {"centred_gram": 6.0, "subject_gram": 5.0, "residue": 0.9, "small_form": 0.5, "adversarial": 0.5},
-            "coarse_loss": {"form": 4.5, "deep_form": 5.5, "adversarial": 0.3},
+            "steps": 2700,
+            "loss": {"centred_gram": 8.0, "subject_gram": 5.0, "residue": 1.5, "small_form": 0.5, "adversarial": 0.5},
+            "coarse_loss": {"form": 3.6, "deep_form": 5.0, "adversarial": 0.3},
             "trends": (
                 ("nearest", 1.3, 1.0),
                 ("small_form", 1 / 2, 1.0),
@@ -105,21 +105,8 @@ def get_config() -> list[Config]:
                 ("coarse_layout", 1 / 1.5, 1 / 4),
                 ("coarse_unevenness", 1 / 2, 1 / 4),
             ),
-            "optimizer": {"final_share": 0.65},
         },
-        {  # 4. Less of the photograph, while the rates fall to 0.
-            "steps": 1700,
-            "loss": {"centred_gram": 8.0, "residue": 1.5},
-            "coarse_loss": {"form": 3.6, "deep_form": 5.0},
-            "optimizer": {
-                "decoder_rate": 4e-4,
-                "gate_rate": 4e-3,
-                "key_rate": 4e-3,
-                "muon_rate": 0.004,
-                "final_share": 0.0,
-            },
-        },
-        {  # 5. The detail stage alone. It has to show the photograph's small forms, and cannot change the colours.
+        {  # 4. The detail stage alone. It has to show the photograph's small forms, and cannot change the colours.
             "detail": True,
             "steps": 1000,
             "content": {"crop": 128},
@@ -137,6 +124,6 @@ def get_config() -> list[Config]:
             },
             "coarse_loss": dataclasses.asdict(CoarseLoss()),
             "trends": (("small_form", 1 / 4, 1.0), ("fine_structure", 1 / 4, 1.0), ("shading", 1 / 4, 1.0)),
-            "optimizer": {"decoder_rate": 7e-4, "gate_rate": 5e-3, "key_rate": 5e-3, "muon_rate": 0.007},
+            "optimizer": {"decoder_rate": 7e-4, "muon_rate": 0.007},
         },
     )

@@ -20,8 +20,9 @@ def test_every_term_is_logged_and_the_proofs_three_passes_learn(tiny_pyramid, tm
     ea.save_model(random_model(ea.Architecture("vgg16_deep", (4, 4, 8, 8), "none")), tmp_path / "vgg.safetensors")
     settings = [f"{side}.{setting}" for side in ("content", "style") for setting in ("crop=32", "resize=32,32")]
     settings += [f"content.source={examples.PHOTOS}", f"style.source={examples.PAINTINGS}", "optimizer.muon_rate=0"]
-    settings += [f"init_from={tmp_path}/start.safetensors", "steps=2", "batch_size=1", "log_every=1"]
+    settings += ["steps=2", "batch_size=1", "log_every=1"]
     config = load_recipe(ROOT / "configs/shipped/pyramid.py", settings)[-2]
+    config.init_from = str(tmp_path / "start.safetensors")
 
     config.loss.network = "multilevel"
     with pytest.raises(ea.InputError, match="deep_form needs a whole VGG"):
