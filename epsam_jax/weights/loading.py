@@ -37,6 +37,11 @@ def _read_torch(path: Path) -> Tensors:
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # The unpickler raises nearly anything on a damaged file.
+        if "not in the zipfile format" in str(error):
+            raise InputError(
+                f"it has PyTorch's old format, which torch {torch.__version__} cannot read safely; "
+                "if you trust it, write it again with torch.save"
+            ) from error
         raise InputError("it is damaged, or holds objects other than tensors, which are never loaded") from error
     state = saved.get("model", saved.get("state_dict", saved)) if isinstance(saved, dict) else None
     if not isinstance(state, dict):

@@ -1,4 +1,5 @@
 import os
+import pickle
 from unittest import mock
 
 import numpy as np
@@ -40,9 +41,21 @@ def test_parity_with_the_authors_network(authors, eps, options, bound):
 def test_the_authors_checkpoint_converts(torch, authors, command, zipped):
     state = {f"module.{name}": torch.from_numpy(x) for name, x in authors_state().items()}
     torch.save({"model": state, "optim": {"state": {}}}, "iter_160000.pth.tar", _use_new_zipfile_serialization=zipped)
+    try:
+        torch.load("iter_160000.pth.tar", weights_only=True)
+    except pickle.UnpicklingError:
+        pytest.skip("this torch does not read its old format")
     assert command("convert", "iter_160000.pth.tar", "ours.safetensors")[0] == 0
     assert_same_weights(converted := ea.load_model("ours.safetensors"), authors)
     assert converted.architecture.round_up
+
+
+def test_an_old_format_that_torch_refuses_is_not_called_damaged(torch, command, monkeypatch):
+    torch.save({}, "vgg.pth", _use_new_zipfile_serialization=False)
+    refusal = pickle.UnpicklingError("... a checkpoint that is not in the zipfile format ...")  # Torch 2.16's words.
+    monkeypatch.setattr(torch, "load", mock.Mock(side_effect=refusal))
+    code, _, error = command("convert", "vgg.pth", "vgg.safetensors")
+    assert code and error.count("\n") == 1 and "old format" in error and "damaged" not in error
 
 
 @pytest.mark.parametrize("variant", VGG_PLANS)
