@@ -91,7 +91,7 @@ def trainer(model: ea.Model, gram_weight: float) -> Callable[[Tensor, Tensor, li
 
     def step(contents: Tensor, styles: Tensor, eps: list[float]) -> None:
         taps = judge.taps(network(contents, styles, eps))
-        gram = torch.stack(list(map(gram_distance, taps, judge.taps(styles)))).mean()
+        gram = torch.stack(list(map(gram_distance, taps, judge.taps(styles), strict=True))).mean()
         optimizer.zero_grad()
         (functional.mse_loss(taps[-1], judge.taps(contents)[-1]) + gram_weight * gram).backward()
         optimizer.step()

@@ -9,14 +9,13 @@ import functools
 import threading
 from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 
 MAX_PROGRAMS = 160
 MAX_MAPPINGS = 40_000
 
-Result = TypeVar("Result")
 
 _programs: collections.OrderedDict[Hashable, Callable[..., Any]] = collections.OrderedDict()
 _lock = threading.Lock()
@@ -42,7 +41,7 @@ def kept(key: Hashable, build: Callable[[], Callable[..., Any]]) -> Callable[...
         return _programs.setdefault(key, program)
 
 
-def jit(*static_argnames: str) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+def jit[Result](*static_argnames: str) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
     """Like `jax.jit`, but for the latest shapes only."""
 
     def decorate(function: Callable[..., Result]) -> Callable[..., Result]:

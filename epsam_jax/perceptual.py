@@ -27,7 +27,7 @@ class Description(NamedTuple):
     colour_quantiles: Array
     """A sample of the pixels, projected on fixed directions of RGB and sorted along each."""
     image: Array
-    half: "Description | None" = None
+    half: Description | None = None
     """Of the picture at half its size."""
 
 

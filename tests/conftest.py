@@ -11,10 +11,7 @@ from epsam_jax.model.pyramid.settings import Passes
 from tests.support import picture, random_model
 
 # Compiling is most of the suite's time, and on such small inputs LLVM's optimizations cost more than they save.
-QUICK_COMPILING = "--xla_backend_optimization_level=0"
-if jax.__version_info__ < (0, 11):  # Later releases have only the emitters that take twice as long.
-    QUICK_COMPILING += " --xla_cpu_use_fusion_emitters=false"
-os.environ.setdefault("XLA_FLAGS", QUICK_COMPILING)
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
 TINY = {"encoder": "vgg16", "encoder_widths": (4, 4, 8, 8)}
 

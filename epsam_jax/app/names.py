@@ -44,7 +44,7 @@ class Sweep(NamedTuple):
     abstraction: Sequence[float | None] = (None,)
     seed: Sequence[int] = (0,)
 
-    def distinct(self) -> "Sweep":
+    def distinct(self) -> Sweep:
         axes = self._asdict().items()
         return Sweep(*(list({value_label(name, x): x for x in values}.values()) for name, values in axes))
 

@@ -56,7 +56,7 @@ def find_sources(paths: Sequence[Path], suffixes: frozenset[str], output: Path) 
             places |= {file: "/".join(file.parts[depth:]) for file in files}
         else:
             raise InputError(f"{path}: the folder holds no pictures")
-    return list(map(Source, places, places.values(), labels_of(places.values())))
+    return list(map(Source, places, places.values(), labels_of(places.values()), strict=True))
 
 
 def _pair(content: Source, styles: tuple[Source, ...], sweep: Sweep, ending: str = "") -> Pair:
@@ -82,7 +82,7 @@ def record_pairs(path: Path, pairs: Iterable[tuple[str, Pair]]) -> None:
     try:
         lines = path.read_text("utf-8").splitlines() if os.path.exists(path) else []
         entries = {json.loads(line)["result"]: line for line in lines if line.strip()}
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         raise InputError(f"cannot add to {path}: it is not a list of pairs; move it away") from None
     for result, pair in pairs:
         entries[result] = json.dumps({"result": result, "content": pair.content.place, "style": pair.styles[0].place})

@@ -58,8 +58,8 @@ def _summary(samples: list[Sample]) -> dict[str, Any]:
     summary: dict[str, Any] = {"samples": samples}
     for name in dict.fromkeys(name for sample in samples for name in sample):
         values = [sample[name] for sample in samples if name in sample]
-        centre = np.median if name == "seconds" else np.mean
-        summary[name] = {"value": float(centre(values)), "std": float(np.std(values)), "count": len(values)}
+        centre = np.median(values) if name == "seconds" else np.mean(values)
+        summary[name] = {"value": float(centre), "std": float(np.std(values)), "count": len(values)}
     return summary
 
 

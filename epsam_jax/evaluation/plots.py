@@ -21,7 +21,7 @@ def _drawable(text: str) -> str:
     return " " + text.encode(errors="replace").decode().replace("$", r"\$")
 
 
-def _plot_entropy(axes: "Axes", results: Results) -> None:
+def _plot_entropy(axes: Axes, results: Results) -> None:
     entropies = {row: summary["entropy"] for row, summary in results["settings"].items() if "entropy" in summary}
     eps_values = {eps_row(eps): eps for eps in sorted(results["protocol"]["eps"])}
     means, deviations = zip(*((entropies[row]["value"], entropies[row]["std"]) for row in eps_values), strict=True)
@@ -31,7 +31,7 @@ def _plot_entropy(axes: "Axes", results: Results) -> None:
     axes.set(xscale="log", xlabel="eps", ylabel="entropy of the assignment (nats)")
 
 
-def _plot_losses(axes: "Axes", results: Results) -> None:
+def _plot_losses(axes: Axes, results: Results) -> None:
     for row, summary in results["settings"].items():
         if "content_loss" in summary:
             x, y = ([sample[loss] for sample in summary["samples"]] for loss in ("content_loss", "style_loss"))

@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms
@@ -27,7 +27,6 @@ _TOO_LARGE = f"it is larger than the limit of {MAX_PIXELS // 10**6} megapixels"
 _STILL_FORMATS = ("MPO", "PSD", "HEIF")  # Their further frames are previews, layers or other views of the picture.
 
 ImageLike = PathLike | Image.Image | np.ndarray
-_Answer = TypeVar("_Answer")
 
 
 def ignore_odd_tags() -> None:
@@ -108,7 +107,7 @@ def opened(path: Path) -> Iterator[tuple[IO[bytes], Image.Image]]:
         yield file, image
 
 
-def peek(path: Path, question: Callable[[Image.Image], _Answer]) -> _Answer | None:
+def peek[Answer](path: Path, question: Callable[[Image.Image], Answer]) -> Answer | None:
     """Ask about a file's header, or return None if it cannot be read."""
     with contextlib.suppress(InputError):  # `read_image` will say what is wrong.
         if os.path.isfile(path):  # A pipe can be read only once.

@@ -16,7 +16,7 @@ from epsam_jax.media.colour import SRGB, numbered_space, to_srgb
 
 BT709 = 1  # FFmpeg's number for the matrix, the primaries and the transfer curve alike.
 _UNSPECIFIED = 2
-# Bicubic, full chroma, exact rounding. The quick way is a level too dark, and in PyAV 17 garbles 16-bit RGB.
+# Bicubic, full chroma, exact rounding. The quick way is a level too dark.
 _EXACT_SCALING = 0x4 | 0x2000 | 0x40000
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own decoders pass over WebM's transparency.
 

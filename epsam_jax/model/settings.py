@@ -5,15 +5,13 @@ A default never changes: a file that is older than a setting is read with it.
 
 import dataclasses
 import numbers
-from typing import Any, TypeVar
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
 from epsam_jax.errors import InputError
-
-T = TypeVar("T")
 
 Knot = tuple[float, float]
 """An eps, and a schedule's value there."""
@@ -25,7 +23,7 @@ def at_eps(schedule: tuple[Knot, ...], eps: ArrayLike) -> Array:
     return jnp.interp(jnp.log(eps), np.log(knots), values)
 
 
-def within(default: T, low: float, high: float) -> T:
+def within[T](default: T, low: float, high: float) -> T:
     """Declare a field of `Settings`: numbers of the default's kind and shape, from `low` to `high`."""
     return dataclasses.field(default=default, metadata={"range": (low, high)})
 
@@ -50,7 +48,7 @@ def with_tuples(value: Any) -> Any:
     return tuple(map(with_tuples, value)) if isinstance(value, list) else value
 
 
-def from_json(kind: type[T], stored: dict[str, Any]) -> T:
+def from_json[T](kind: type[T], stored: dict[str, Any]) -> T:
     """Undo `dataclasses.asdict` and JSON."""
     groups = {name: type(x) for name, x in vars(kind()).items() if dataclasses.is_dataclass(x)}
     return kind(

@@ -6,7 +6,6 @@ share one compiled program: `extent` is the picture's (rows, columns) on that ma
 
 import functools
 import itertools
-from typing import TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -18,7 +17,6 @@ CELL = 8
 _FEW_CHANNELS = 4  # XLA is several times quicker along whole rows of such pixels than along their channels.
 
 Extent = Int[Array, "2"] | Int[np.ndarray, "2"]
-AnyArray = TypeVar("AnyArray", Array, np.ndarray)
 
 
 def all_cells(x: Array, stride: int) -> Extent:
@@ -31,7 +29,7 @@ def overhang_of(image: Array | np.ndarray) -> Extent:
     return -np.array(image.shape[-3:-1], np.int32) % CELL
 
 
-def as_rows(x: AnyArray) -> AnyArray:
+def as_rows[AnyArray: (Array, np.ndarray)](x: AnyArray) -> AnyArray:
     return x.reshape(-1, x.shape[-1])
 
 

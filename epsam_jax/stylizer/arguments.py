@@ -6,8 +6,9 @@ import inspect
 import numbers
 import os
 import typing
+from annotationlib import Format
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -18,8 +19,6 @@ from epsam_jax.model.methods import Method
 from epsam_jax.model.model import Model
 from epsam_jax.stylizer.masks import Mask
 from epsam_jax.stylizer.prepared import PreparedContent, PreparedStyle
-
-_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 class Kind(NamedTuple):
@@ -118,11 +117,12 @@ def check_types(values: Mapping[str, Any], kinds: Mapping[str, Kind], names: Seq
             raise WrongArgument(f"{where}: {name} must be {kinds[name].words}, got {_described(value)}")
 
 
-def checked(**own_kinds: Kind) -> Callable[[_Method], _Method]:
+def checked[Function: Callable[..., Any]](**own_kinds: Kind) -> Callable[[Function], Function]:
     """Have a method check its arguments by their names, those of its `**controls` too."""
 
-    def decorate(method: _Method) -> _Method:
-        signature, kinds = inspect.signature(method), KINDS | own_kinds
+    def decorate(method: Function) -> Function:
+        signature = inspect.signature(method, annotation_format=Format.FORWARDREF)  # Its class does not exist yet.
+        kinds = KINDS | own_kinds
         where = method.__qualname__.removesuffix(".__init__") + "()"
         names = [name for name in signature.parameters if name != "controls"]
         positional = [name for name, x in signature.parameters.items() if x.kind == x.POSITIONAL_OR_KEYWORD]
@@ -139,6 +139,6 @@ def checked(**own_kinds: Kind) -> Callable[[_Method], _Method]:
             check_types(given | keywords, kinds, names, where)
             return method(*given.values(), *arguments[len(given) :], **keywords)
 
-        return typing.cast(_Method, call)
+        return typing.cast(Function, call)
 
     return decorate

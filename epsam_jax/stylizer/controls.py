@@ -1,5 +1,6 @@
 """Blends, masks, strength and colour: which style goes where, and how the painted layers meet the photograph."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -73,7 +74,7 @@ def make_regions(
     used = np.flatnonzero(shares)
     protect = protect if protect and protect.image.getbbox() else None
     if len(masks) > 1:
-        return [Region(unite([styles[i]], [1.0]), masks[i], shares[i], protect) for i in used]
+        return [Region(unite([styles[i]], [1.0]), masks[i], float(shares[i]), protect) for i in used]
     return [Region(unite([styles[i] for i in used], list(shares[used])), masks[0] if masks else None, 1.0, protect)]
 
 
@@ -88,7 +89,8 @@ def compose(
     covers = [np.ones((1, 1, 1), np.float32) if mask is None else mask[..., None] / np.float32(255) for mask in masks]
     claims = [share * cover for share, cover in zip(shares, covers, strict=True)]
     scale = finish.strength * np.minimum(np.sum(covers, 0), 1) / np.maximum(np.sum(claims, 0), np.float32(1e-30))
-    change = sum(scale * claim * (layer - photo) for claim, layer in zip(claims, layers, strict=True))
+    changes = (scale * claim * (layer - photo) for claim, layer in zip(claims, layers, strict=True))
+    change = functools.reduce(np.add, changes)
     if finish.preserve_color:
         # Lighten or darken only as far as no channel clips, which would change the hue.
         change = np.clip(change @ _LUMA, -1.0 * photo.min(-1), 255.0 - photo.max(-1))[..., None]

@@ -143,7 +143,7 @@ class Pass:
         is_cheap = self._model.variant.content_cells > 0
         return windows(self._canvas.opacity.shape, halo, self._shapes, self._room, one_shape=is_cheap)
 
-    def over(self, draft: Draft) -> "Pass":
+    def over(self, draft: Draft) -> Pass:
         """Return a pass that paints over a draft. All such passes share what depends on the photograph alone."""
         if self._whole and self._model.variant.has_context and not self._context:
             self._context = _context(self._model, self._whole.pixels_of(self._canvas.seen), self._whole.extent)
@@ -204,7 +204,7 @@ class Pass:
 def _checked(solution: Solution) -> Solution:
     transport = solution.transport
     # A solve that is not finite is reported by its picture.
-    if transport is not None and not transport.converged and np.isfinite(transport.error):
+    if transport is not None and not transport.converged and np.isfinite(float(transport.error)):
         warnings.warn(
             f"the assignment at eps {float(transport.eps):g} did not converge: its column error is "
             f"{float(transport.error):.1%} after {int(transport.num_iters)} iterations",

@@ -41,7 +41,7 @@ class PreparedStyle:
         self.mask: Mask | None = None
         self._last_part: PreparedStyle | None = None
 
-    def within(self, mask: Mask) -> "PreparedStyle":
+    def within(self, mask: Mask) -> PreparedStyle:
         """Return the painting with only the mask's part visible, in place of any earlier mask's."""
         part = self._last_part
         if not (part and part.mask and part.mask.image == mask.image):
@@ -52,7 +52,7 @@ class PreparedStyle:
             self._last_part = part
         return part
 
-    def stand_in(self) -> "PreparedStyle":
+    def stand_in(self) -> PreparedStyle:
         other = copy.copy(self)
         other._encoded = dict(self._encoded)
         return other
@@ -88,7 +88,7 @@ class Blend:
         self._model, self.parts = model, (tuple(styles), tuple(shares))
         self._united: dict[tuple[int, float], Style] = {}
 
-    def stand_in(self) -> "Blend":
+    def stand_in(self) -> Blend:
         styles, shares = self.parts
         return Blend(self._model, [style.stand_in() for style in styles], shares)
 
@@ -113,7 +113,7 @@ class PreparedContent:
         self._canvases: dict[Dimensions, Canvas] = {}
         self._passes: dict[Scale, Pass] = {}
 
-    def stand_in(self) -> "PreparedContent":
+    def stand_in(self) -> PreparedContent:
         other = copy.copy(self)
         other._passes = {}
         return other

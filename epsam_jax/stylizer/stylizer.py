@@ -111,7 +111,7 @@ class Stylizer:
         vars(self).update(state, _device=device, model=jax.device_put(state["model"], device or devices[0]))
 
     @checked()
-    def on(self, device: jax.Device) -> "Stylizer":
+    def on(self, device: jax.Device) -> Stylizer:
         """Return the same `Stylizer` on another device."""
         other = Stylizer.__new__(Stylizer)
         vars(other).update(vars(self), model=jax.device_put(self.model, device), _device=device, _last_blend=None)

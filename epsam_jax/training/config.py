@@ -8,7 +8,7 @@ import runpy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from epsam_jax.errors import InputError
 from epsam_jax.files import PathLike
@@ -165,10 +165,9 @@ _LINKS = ("init_from", "encoder_weights")
 
 Recipe = Config | list[Config]
 """What a file's `get_config()` returns: one run, or stages that run in turn."""
-_Settings = TypeVar("_Settings")
 
 
-def changed(settings: _Settings, changes: Mapping[str, Any]) -> _Settings:
+def changed[Settings](settings: Settings, changes: Mapping[str, Any]) -> Settings:
     """Return a copy of a dataclass with new values. A dict changes some fields of a nested one."""
     node: Any = copy.deepcopy(settings)
     _check_names(node, changes)
@@ -228,7 +227,7 @@ def _override(node: Any, path: Sequence[str], text: str) -> Any:
         value = _parse(text, old)
     except InputError:
         raise
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         raise InputError(f"expected a value like {old!r}, got {text!r}") from None
     return dataclasses.replace(node, **{path[0]: value})
 

@@ -29,7 +29,7 @@ def run_recipe(recipe: Recipe, path: Path, as_recorded: bool = False) -> bool:
     if (path / RECORD_FILE).exists():
         raise InputError(f"{path} belongs to a run without stages; choose another --workdir")
     folders = [path / f"stage{number}" for number in range(1, len(recipe) + 1)]
-    configs = list(map(config_in, folders, recipe))
+    configs = list(map(config_in, folders, recipe, strict=True))
     for folder, config in zip(folders, configs, strict=True):  # Not after hours of training.
         try:
             validate(config)

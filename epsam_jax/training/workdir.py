@@ -47,7 +47,7 @@ def _read_record(path: Path, config: Config) -> tuple[dict[str, Any], list[int]]
         pictures = saved["pictures"]
     except OSError as error:
         raise InputError(f"cannot read {record}: {error.strerror}") from error
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{record} is not the record of a training run; choose another --workdir") from None
     if is_newer:
         raise InputError(f"{path} has format version {saved['format_version']}; upgrade epsam_jax to resume it")

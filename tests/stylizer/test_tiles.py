@@ -42,5 +42,5 @@ def test_tiled_equals_whole_with_and_without_masks(name, request, monkeypatch):
     monkeypatch.setattr(shapes, "MAX_WHOLE_CELLS", 100)
     monkeypatch.setattr(canvas, "TILE_CELLS", 28)
     assert len(canvas.windows((40, 56), 0)) == 4
-    for change in map(difference, pictures(), whole):
+    for change in map(difference, pictures(), whole, strict=True):
         assert change.max() <= 1 and change.mean() < 0.01

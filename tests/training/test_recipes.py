@@ -30,7 +30,9 @@ def changed_parts(before, after):
     return {
         part
         for part in before.params
-        if not all(map(np.array_equal, jax.tree.leaves(before.params[part]), jax.tree.leaves(after.params[part])))
+        if not all(
+            map(np.array_equal, jax.tree.leaves(before.params[part]), jax.tree.leaves(after.params[part]), strict=True)
+        )
     }
 
 

@@ -44,11 +44,11 @@ class Order:
     model: str = "default"
     method: str | None = None
 
-    def but(self, **changes: Any) -> "Order":
+    def but(self, **changes: Any) -> Order:
         return dataclasses.replace(self, **changes)
 
     @property
-    def preview(self) -> "Order":
+    def preview(self) -> Order:
         """Of a clip, its first frame."""
         return self.but(size=min(PREVIEW_SIZE, *self.content.size), suffix=".png")
 

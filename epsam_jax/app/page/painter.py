@@ -84,7 +84,7 @@ class Painter:
         check_format(path, content.original.mode, content.size)
         write_image(stylizer(content, styles, progress=progress, **controls), path, print_size(content.original))
 
-    def working(self, order: Order) -> Generator[float, None, None]:
+    def working(self, order: Order) -> Generator[float]:
         """Yield the share that is done, a few times a second, until the result is there. Closing it stops the work."""
         outcome: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
         done, is_wanted = 0.0, True

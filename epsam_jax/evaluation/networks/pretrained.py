@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import jax
 import numpy as np
@@ -17,7 +16,6 @@ SIDE = 224
 """Of the pictures that they were trained on."""
 
 State = dict[str, Array]
-_Output = TypeVar("_Output")
 
 
 def normalized(image: Array) -> Array:
@@ -31,7 +29,9 @@ def convolve(x: Array, weight: Array, stride: int = 1) -> Array:
     return jax.lax.conv_general_dilated(x[None], kernel, (stride, stride), padding, dimension_numbers=layout)[0]
 
 
-def load_network(name: str, network: Callable[[State, Array], _Output], kind: str) -> Callable[[ArrayLike], _Output]:
+def load_network[Output](
+    name: str, network: Callable[[State, Array], Output], kind: str
+) -> Callable[[ArrayLike], Output]:
     """Bind `network` to a Hugging Face repository's weights, or a safetensors file's. `kind` says what fits it."""
     try:
         path = download(name) if name.startswith(("timm/", "facebook/")) else Path(name)

@@ -29,7 +29,7 @@ class Light(NamedTuple):
             return pixels
         return cv2.transform(pixels, np.column_stack([min(self.gain, _MAX_GAIN) * np.eye(3), self.lift]))
 
-    def then(self, other: "Light") -> "Light":
+    def then(self, other: Light) -> Light:
         return Light(other.gain * self.gain, other.gain * self.lift + other.lift)
 
 
@@ -43,7 +43,7 @@ class _Glimpse:
         self.is_opaque = picture.mode == "RGB"
         self.is_blank = self.is_opaque and self.contrast < _BLANK and _range(pixels) < _BLANK
 
-    def light_from(self, other: "_Glimpse") -> Light:
+    def light_from(self, other: _Glimpse) -> Light:
         gain = self.contrast / other.contrast
         return Light(gain, self.mean - gain * other.mean)
 
