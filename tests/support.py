@@ -9,6 +9,7 @@ from PIL import Image, ImageOps
 
 import epsam_jax as ea
 from epsam_jax import examples
+from epsam_jax.stylizer.rehearsal import compilers
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
@@ -67,3 +68,16 @@ def compilations():
         yield events
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def count_calls(monkeypatch, module, name):
+    """Return a list that gets each call's arguments. A rehearsal's calls compute nothing, and are left out."""
+    calls, function = [], getattr(module, name)
+
+    def counted(*arguments):
+        if not compilers.get():
+            calls.append(arguments)
+        return function(*arguments)
+
+    monkeypatch.setattr(module, name, counted)
+    return calls

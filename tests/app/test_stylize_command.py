@@ -11,7 +11,7 @@ from epsam_jax import examples
 from epsam_jax.app.destinations import plan_jobs
 from epsam_jax.app.names import Sweep
 from epsam_jax.stylizer import prepared
-from tests.support import ROOT, crop, difference
+from tests.support import ROOT, count_calls, crop, difference
 
 SMALL = ("--style-size", 48, "--model", "multilevel")
 PHOTO = crop(examples.CONTENT, 60, 44)
@@ -120,8 +120,7 @@ def test_folders_keep_results_apart_and_survive_bad_files(command, monkeypatch):
     save("in/a.jpg", "in/a.png", "in/sub/a.png", "styles/s.png", "styles/t.png")
     for name in ("in/broken.jpg", "in/notes.txt", "in/._a.jpg", "styles/broken.png"):
         Path(name).write_text("hello")
-    encoded, encode = [], prepared.encode_style
-    monkeypatch.setattr(prepared, "encode_style", lambda *arguments: encoded.append(1) or encode(*arguments))
+    encoded = count_calls(monkeypatch, prepared, "encode_style")
     for _ in range(2):
         code, _, error = command("stylize", "--content", "in", "--style", "styles", *SMALL, "--output", "in/out")
         assert code == 1 and error.count("error:") == 2 and "6 of 12" in error
@@ -140,7 +139,7 @@ def test_a_folder_is_spread_over_all_devices(tmp_path, tiny_mirrored):
     ea.save_model(tiny_mirrored, tmp_path / "tiny.safetensors")
     script = (
         "import runpy; from epsam_jax.stylizer import engine; paint = engine._paint\n"
-        "engine._paint = lambda *a: (result := paint(*a), print('device', result[0].device.id))[0]\n"
+        "engine._paint = lambda *a: (result := paint(*a), print('device', getattr(result.device, 'id', 'none')))[0]\n"
         f"runpy.run_path({str(ROOT / 'stylize.py')!r}, run_name='__main__')"
     )
     result = subprocess.run(

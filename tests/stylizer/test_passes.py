@@ -10,7 +10,7 @@ from epsam_jax import examples
 from epsam_jax.model.scales import Scale
 from epsam_jax.model.variant import Content, Knobs
 from epsam_jax.stylizer import canvas, engine, gathering, prepared, shapes
-from tests.support import NIGHT, compilations, crop, difference, relative_error
+from tests.support import NIGHT, compilations, count_calls, crop, difference, relative_error
 
 PHOTO = crop(examples.PHOTOS / "coffee.jpg", 300)
 DETAIL = Scale((64, 64), 2.0, 3)
@@ -75,10 +75,9 @@ def test_a_sample_gathered_from_tiles_gives_the_plan_of_all_the_keys(painter, st
 
 @pytest.mark.parametrize("scan, sides", [(20, [8, 16, 32, 32]), (48, [8, 16, 32, 48]), (600, [8, 16, 32, 64])])
 def test_each_pass_reads_the_painting_at_its_own_scale_as_far_as_the_scan_goes(painter, monkeypatch, scan, sides):
-    read, encode = [], prepared.encode_style
-    monkeypatch.setattr(prepared, "encode_style", lambda model, x: read.append(x.size[0]) or encode(model, x))
+    read = count_calls(monkeypatch, prepared, "encode_style")
     painter.sweep(PHOTO, crop(NIGHT, scan), [1, 1e-2], size=64, style_size=32)
-    assert read == sides
+    assert [canvas.size[0] for _, canvas in read] == sides
 
 
 def test_abstraction_combines_with_sweeps_masks_and_frames(painter, style):

@@ -10,7 +10,7 @@ from PIL import Image
 import epsam_jax as ea
 from epsam_jax import examples
 from epsam_jax.stylizer import canvas, engine, masks, prepared, shapes
-from tests.support import NIGHT, crop, difference
+from tests.support import NIGHT, count_calls, crop, difference
 
 PHOTO, PAINTING = crop(examples.PHOTOS / "coffee.jpg", 300), crop(NIGHT, 64)
 SMALL = crop(examples.CONTENT, 64)
@@ -25,12 +25,6 @@ def painter(tiny_pyramid):
 @pytest.fixture(scope="module")
 def style(painter):
     return painter.prepare_style(PAINTING, 32)
-
-
-def count_calls(monkeypatch, module, name):
-    calls, function = [], getattr(module, name)
-    monkeypatch.setattr(module, name, lambda *arguments: calls.append(arguments) or function(*arguments))
-    return calls
 
 
 @pytest.mark.parametrize("name", ["tiny_pyramid", "fast", "tiny_mirrored"])
@@ -113,8 +107,8 @@ def test_regions_share_the_encoding_of_tiles(tiny_mirrored, monkeypatch):
 
 
 def test_a_batch_blends_and_stretches_once(painter, style, monkeypatch):
-    blends = []
-    monkeypatch.setattr(prepared, "blend_styles", lambda _, styles, shares: blends.append(1) or styles[0])
+    monkeypatch.setattr(prepared, "blend_styles", lambda _, styles, shares: styles[0])
+    blends = count_calls(monkeypatch, prepared, "blend_styles")
     stretches, mask = count_calls(monkeypatch, masks, "_stretched"), masks.read_mask(LEFT)
     for photo in (PHOTO, SMALL):
         painter(photo, [style, style], size=64, blend=[1, 7], mask=mask)

@@ -9,7 +9,17 @@ import epsam_jax as ea
 from epsam_jax import examples
 from epsam_jax.stylizer import engine
 from epsam_jax.stylizer.sizes import content_size, painting_size
-from tests.support import INPUTS, NIGHT, awkward_cases, compilations, crop, difference, needs_inputs, picture
+from tests.support import (
+    INPUTS,
+    NIGHT,
+    awkward_cases,
+    compilations,
+    count_calls,
+    crop,
+    difference,
+    needs_inputs,
+    picture,
+)
 
 PHOTO = crop(examples.CONTENT, 61, 50)
 
@@ -34,8 +44,7 @@ def test_the_fast_models_knob_works(fast):
 
 
 def test_a_sweep_encodes_once_and_equals_single_calls(stylizer, night, monkeypatch):
-    calls, encode = [], engine._encode
-    monkeypatch.setattr(engine, "_encode", lambda *arguments: calls.append(1) or encode(*arguments))
+    calls = count_calls(monkeypatch, engine, "_encode")
     flat, sharp = stylizer.sweep(PHOTO, night, [1, 1e-3])
     assert len(calls) == 1 and difference(flat, sharp).mean() > 5
     assert sharp == stylizer(PHOTO, night, 1e-3) == stylizer(np.asarray(PHOTO), NIGHT, 1e-3, style_size=48)
