@@ -109,7 +109,7 @@ class Model:
     stage: int = struct.field(pytree_node=False, default=0)
     """Which pass `variant` makes, for a model with weights per scale."""
 
-    def at(self, stage: int) -> Model:
+    def at(self, stage: int) -> "Model":
         return dataclasses.replace(self, stage=stage)
 
     @property

@@ -103,7 +103,7 @@ def pool_levels(parts: Sequence[LevelMoments], shares: Array) -> LevelMoments:
 class Variant(abc.ABC):
     """A kind of model, bound to its weights. Get it as `model.variant`. Extents are in cells."""
 
-    architecture: Architecture
+    architecture: "Architecture"
     params: PyTree
     stage: int = 0
     overhang: Extent | None = None
@@ -162,7 +162,7 @@ class Variant(abc.ABC):
     def encoder(self) -> Encoder:
         return Encoder(self.architecture.encoder, self.architecture.encoder_widths)
 
-    def without(self, overhang: Extent) -> Variant:
+    def without(self, overhang: Extent) -> "Variant":
         """Say how many of the next picture's last rows and columns only mirror it up to whole cells."""
         return dataclasses.replace(self, overhang=overhang) if self.architecture.round_up else self
 

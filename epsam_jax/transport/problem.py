@@ -83,7 +83,7 @@ class Problem:
         content_weights: ArrayLike | None,
         style_weights: ArrayLike | None,
         memory_budget: int,
-    ) -> Problem:
+    ) -> "Problem":
         content, style = as_float(content), as_float(style)
         if (
             content.ndim != 2

@@ -24,7 +24,7 @@ def content_gate(params: PyTree, cell: Conditioning) -> Array:
     return jax.nn.sigmoid(logit + params["b"])
 
 
-def gain(params: Float[Array, "terms=4"], cell: Conditioning) -> Array:
+def gain(params: Float[Array, "4"], cell: Conditioning) -> Array:
     """Return a factor from 0 to 2: twice the sigmoid of an affine function of the conditioning, bias first."""
     return 2 * jax.nn.sigmoid(jnp.concatenate(cell, -1) @ params[1:, None] + params[0])
 
