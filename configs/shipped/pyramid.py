@@ -88,7 +88,7 @@ def get_config() -> list[Config]:
         ),
         {"steps": 1700, "optimizer": {"final_share": 0.0}},  # 2. The rates fall to 0.
         {  # 3. Brushwork on the subject, and a narrower range of abstraction.
-            "steps": 2700,
+            "steps": 1800,
             "loss": {"centred_gram": 8.0, "subject_gram": 5.0, "residue": 1.5, "small_form": 0.5, "adversarial": 0.5},
             "coarse_loss": {"form": 3.6, "deep_form": 5.0, "adversarial": 0.3},
             "trends": (
@@ -108,7 +108,9 @@ def get_config() -> list[Config]:
         },
         {  # 4. The detail stage alone. It has to show the photograph's small forms, and cannot change the colours.
             "detail": True,
-            "steps": 1000,
+            # Every painting then has as many cells, whatever its shape, and so the same compiled programs.
+            "model": {"passes": {"style_cells": (512, 1024, 2048, 512)}},
+            "steps": 600,
             "content": {"crop": 128},
             "style": {"crop": 128},
             "loss": {
