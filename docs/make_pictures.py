@@ -58,7 +58,7 @@ def protection(stylizer: ea.Stylizer) -> None:
 
 def knobs(stylizer: ea.Stylizer) -> None:
     """Abstraction downwards and eps across, after the inputs."""
-    photo, painting = square(examples.CONTENT), examples.PAINTINGS / "road_to_tarascon.jpg"
+    photo, painting = square(examples.CONTENT), examples.PAINTINGS / "starry_night.jpg"
     detail = stylizer(photo, painting, size=2048).crop((640, 200, 1152, 712))
     firsts = [(photo, "photograph"), (square(painting), "painting"), (detail, "a detail at size 2048")]
     eps_values, cells = (1, 1e-2, 1e-4), []
