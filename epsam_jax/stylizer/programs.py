@@ -117,7 +117,7 @@ def _stored_trace(function: Callable[..., Any], signature: tuple[Any, ...], sett
         if source_digest() == IMPORTED_DIGEST:  # After an upgrade this process may hold parts of both releases.
             _write(path, trace)
             trim_cache(path.parent.iterdir(), _MAX_STORED_BYTES)
-    return trace
+    return _read(path) or trace  # As later processes will get it: a fresh one has another key in JAX's cache.
 
 
 def _read(path: Path) -> _Trace | None:

@@ -60,6 +60,16 @@ def test_a_stored_program_is_not_traced_again(start):
     assert [start(size) for size in (2, 2, 3)] == [True, False, True]
 
 
+def test_a_second_process_finds_the_first_ones_executable(tmp_path):
+    def first(x, unused):
+        return 2 * x
+
+    with cache_in(tmp_path):
+        for _ in range(2):
+            programs.program(first)(np.ones(2, "f"), np.ones(3, "f"))
+    assert len(list(tmp_path.glob("jit_first-*-cache"))) == 1
+
+
 def test_a_damaged_trace_is_replaced(start, tmp_path):
     start()
     (file,) = (tmp_path / "traced").iterdir()
